@@ -1,0 +1,53 @@
+"""Do to an image exactly what a CNN layer does, and see what was lost.
+
+>>> import poolconv
+>>> poolconv.apply([[1, 3, 2, 0], [4, 6, 1, 1]], [poolconv.Pool("max", size=2)])
+array([[6, 2]])
+"""
+
+from importlib import import_module
+
+TYPE_CHECKING = False  # Importing `typing` here would delay every start.
+if TYPE_CHECKING:
+    from poolconv.api import apply, process
+    from poolconv.errors import PoolconvError
+    from poolconv.options import Options
+    from poolconv.planning import Plan, plan
+    from poolconv.report import Report
+    from poolconv.steps import Activation, Conv, Flip, Pool
+
+__version__ = "0.1.0"
+__all__ = [
+    "Activation",
+    "Conv",
+    "Flip",
+    "Options",
+    "Plan",
+    "Pool",
+    "PoolconvError",
+    "Report",
+    "apply",
+    "plan",
+    "process",
+]
+
+# Loaded on first use, so that `poolconv --help` does not wait for NumPy.
+_HOMES = {
+    "api": ("apply", "process"),
+    "errors": ("PoolconvError",),
+    "options": ("Options",),
+    "planning": ("Plan", "plan"),
+    "report": ("Report",),
+    "steps": ("Activation", "Conv", "Flip", "Pool"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"poolconv.{module}"), name)
+    raise AttributeError(f"module 'poolconv' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,41 @@
+"""The errors that users see. Each message is one line: the cause, then the way out."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+
+class PoolconvError(ValueError):
+    """This input cannot be read, taken through the steps, or written."""
+
+
+class UsageError(PoolconvError):
+    """The request is wrong, whatever the input."""
+
+
+@contextmanager
+def context(label: str, kind: type[PoolconvError] | None = None) -> Iterator[None]:
+    """Say where an error arose. Inner code states only the fact."""
+    try:
+        yield
+    except PoolconvError as error:
+        raise (kind or type(error))(f"{label}: {error}") from None
+    except OSError as error:
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise (kind or PoolconvError)(f"{label}: {error.strerror or error}") from error
+
+
+def excerpt(text: str) -> str:
+    """Users' text, quoted and short enough for a message."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def choose(what: str, name: str, known: Collection[str]) -> str:
+    """Return `name` if it is known; otherwise fail, naming the nearest."""
+    if (plain := str(name).strip().lower()) in known:
+        return plain
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(plain, known, n=1, cutoff=0.55)
+    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(known)}"
+    raise UsageError(f"unknown {what} {excerpt(str(name))}; {hint}")

@@ -1,0 +1,178 @@
+"""All size arithmetic: where windows fall along one axis, and which pixels they read."""
+
+from typing import NamedTuple
+
+from poolconv.bitsets import lowest, mirrored, ones, repeated, spread, wrapped
+
+PAD_MODES = ("zeros", "reflect", "symmetric", "replicate", "circular")
+PADDING_RULES = ("valid", "same", "same-lower", "full")
+
+
+class Shape(NamedTuple):
+    """An image's size, in NumPy's order. It prints as WIDTHxHEIGHT."""
+
+    height: int
+    width: int
+    channels: int = 1
+
+    @property
+    def pixels(self) -> int:
+        return self.height * self.width
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}" + (f"x{self.channels}" if self.channels > 1 else "")
+
+
+class Pair(NamedTuple):
+    """One number for each axis. It prints as WIDTHxHEIGHT, or as one number if both agree."""
+
+    rows: int
+    columns: int
+
+    def __str__(self) -> str:
+        return str(self.rows) if self.rows == self.columns else f"{self.columns}x{self.rows}"
+
+
+class Sides(NamedTuple):
+    top: int = 0
+    left: int = 0
+    bottom: int = 0
+    right: int = 0
+
+    def __str__(self) -> str:
+        return str(self.top) if len(set(self)) == 1 else ",".join(map(str, self))
+
+
+class Axis(NamedTuple):
+    """Windows along one axis. Real pixels stand at 0..length-1, padding outside that."""
+
+    length: int
+    size: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+    ceil: bool = False
+    pad_mode: str = "zeros"
+
+    @property
+    def span(self) -> int:
+        """The distance that one window covers, its holes included."""
+        return self.dilation * (self.size - 1) + 1
+
+    @property
+    def padded(self) -> int:
+        return self.before + self.length + self.after
+
+    @property
+    def output(self) -> int:
+        """How many windows there are. Less than 1 if none fits."""
+        last, rest = divmod(self.padded - self.span, self.stride)
+        partial_starts_on_pixels = (last + 1) * self.stride < self.before + self.length
+        return last + 1 + (self.ceil and rest > 0 and partial_starts_on_pixels)
+
+    @property
+    def slack(self) -> int:
+        """What follows the last window, padding included. Negative where `ceil` overhangs."""
+        return self.length + self.after - self.reach(range(self.output)).stop
+
+    def with_padding(self, rule: str) -> "Axis":
+        """This axis with the padding that a named rule gives it."""
+        if rule == "valid":
+            return self
+        if rule == "full":
+            return self._replace(before=self.span - 1, after=self.span - 1)
+        last_start = (self.length - 1) // self.stride * self.stride
+        total = max(last_start + self.span - self.length, 0)
+        before = total // 2 if rule == "same" else total - total // 2
+        return self._replace(before=before, after=total - before)
+
+    def taps(self, output: int) -> range:
+        """The positions that one window reads."""
+        start = output * self.stride - self.before
+        return range(start, start + self.span, self.dilation)
+
+    def reach(self, outputs: range) -> range:
+        """The positions from the first of these windows to the last, padding included."""
+        start = outputs.start * self.stride - self.before
+        return range(start, start + (len(outputs) - 1) * self.stride + self.span)
+
+    def needs(self, outputs: range) -> range:
+        """The run of real pixels, never empty, from which these windows can be made."""
+        reach, last = self.reach(outputs), self.length - 1
+        low, high = reach.start, reach.stop - 1
+        if self.pad_mode == "circular" and (low < 0 or high > last):
+            return range(self.length)
+        if self.pad_mode in ("reflect", "symmetric"):
+            low, high = min(low, 2 * last - high), max(high, -low)
+        return range(min(max(low, 0), last), min(max(high, 0), last) + 1)
+
+    @property
+    def period(self) -> int:
+        """The distance after which mirrored or circular padding repeats."""
+        if self.pad_mode == "circular":
+            return self.length
+        return 2 * self.length if self.pad_mode == "symmetric" else max(2 * self.length - 2, 1)
+
+    def source(self, position: int) -> int | None:
+        """The real pixel that stands at a position, or None for plain padding."""
+        if 0 <= position < self.length:
+            return position
+        if self.pad_mode == "zeros":
+            return None
+        if self.pad_mode == "replicate":
+            return 0 if position < 0 else self.length - 1
+        position %= self.period
+        if position < self.length:
+            return position
+        return self.period - position - (self.pad_mode == "symmetric")
+
+    def pixels_read(self, outputs: int) -> int:
+        """The real pixels that some windows read. Both sets are bit sets."""
+        read = repeated(spread(outputs, self.stride), self.size, self.dilation)
+        real = read >> self.before & ones(self.length)
+        if self.pad_mode == "zeros":
+            return real
+        if self.pad_mode == "replicate":
+            first, last = read & ones(self.before), read >> (self.before + self.length)
+            return real | bool(first) | bool(last) << (self.length - 1)
+        cycle = wrapped(read << (-self.before % self.period), self.period)
+        reflection = mirrored(cycle >> self.length, self.period - self.length)
+        return cycle & ones(self.length) | reflection << (self.pad_mode == "reflect")
+
+    def has_empty_window(self) -> bool:
+        """Whether some window lies wholly on padding."""
+        starts = repeated(1, self.output, self.stride) << (self.span - 1)
+        touching = repeated(ones(self.length) << self.before, self.size, self.dilation)
+        return bool(starts & ~touching)
+
+
+class Loss(NamedTuple):
+    """Unread pixels: whole rows and columns by side, and all of them, gaps included."""
+
+    top: int = 0
+    left: int = 0
+    bottom: int = 0
+    right: int = 0
+    pixels: int = 0
+
+
+class Coverage(NamedTuple):
+    """The pixels of an image that are read: those in a read row and a read column."""
+
+    shape: Shape
+    rows: int
+    columns: int
+
+    @property
+    def loss(self) -> Loss:
+        top, bottom = _margins(self.rows, self.shape.height)
+        left, right = _margins(self.columns, self.shape.width)
+        read = self.rows.bit_count() * self.columns.bit_count()
+        return Loss(top, left, bottom, right, self.shape.pixels - read)
+
+
+def _margins(read: int, length: int) -> tuple[int, int]:
+    if not read:
+        return length, 0
+    return lowest(read), length - read.bit_length()
