@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. Every block of pixels has the axes (rows, columns, channels)."""

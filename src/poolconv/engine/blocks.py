@@ -1,0 +1,66 @@
+"""Moving pixels quickly. NumPy is slow whenever a few channels are its innermost loop."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from poolconv.engine.values import Array, DType
+
+MANY_CHANNELS = 8  # From here up, one pixel is a long enough innermost loop.
+
+
+def cut(span: range) -> slice:
+    return slice(span.start, span.stop)
+
+
+def _has_unbroken_rows(block: Array) -> bool:
+    return bool(block[:1].flags.c_contiguous)
+
+
+def copy_pixels(target: Array, source: Array) -> None:
+    """`target[...] = source`, for a source whose pixels may be strided or reversed."""
+    channels, pixel_bytes = source.shape[2], source.shape[2] * source.itemsize
+    if not 1 < channels < MANY_CHANNELS or (
+        _has_unbroken_rows(source) and _has_unbroken_rows(target)
+    ):
+        target[...] = source
+    elif (
+        source.dtype == target.dtype
+        and source.strides[2] == target.strides[2] == source.itemsize
+        and pixel_bytes in (2, 4, 8, 16)
+    ):
+        target.view(f"V{pixel_bytes}")[...] = source.view(f"V{pixel_bytes}")
+    else:
+        for channel in range(channels):
+            target[:, :, channel] = source[:, :, channel]
+
+
+def compact(block: Array, dtype: DType | None = None) -> Array:
+    """The block with each row in one run of memory: itself, if it already is."""
+    dtype = block.dtype.newbyteorder("=") if dtype is None else dtype
+    if _has_unbroken_rows(block):
+        return block.astype(dtype, copy=False)
+    copy = np.empty(block.shape, dtype)
+    copy_pixels(copy, block)
+    return copy
+
+
+def planes(block: Array, dtype: DType | None = None) -> list[Array]:
+    """Each channel as a block of its own."""
+    return [compact(block[:, :, c : c + 1], dtype) for c in range(block.shape[2])]
+
+
+def interleave(channels: list[Array], dtype: DType) -> Array:
+    block = np.empty((*channels[0].shape[:2], len(channels)), dtype)
+    for index, plane in enumerate(channels):
+        block[:, :, index] = plane[:, :, 0]
+    return block
+
+
+def chunks(height: int, width: int, cells: int) -> Iterator[tuple[slice, slice]]:
+    """Cover a block with pieces of at most about `cells` pixels."""
+    columns = max(min(width, cells), 1)
+    rows = max(cells // columns, 1)
+    for top in range(0, height, rows):
+        for left in range(0, width, columns):
+            yield slice(top, top + rows), slice(left, left + columns)

@@ -1,0 +1,191 @@
+"""Running a plan over the frames of an image, on threads."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from poolconv.engine import strips
+from poolconv.engine.blocks import compact, cut
+from poolconv.engine.stages import Stage, prepare_stages
+from poolconv.engine.storing import Clipped, Storage
+from poolconv.engine.strips import Chain, Tile
+from poolconv.engine.values import Array, Values
+from poolconv.planning import Plan
+from poolconv.threads import ordered_map
+
+Result = TypeVar("Result")
+
+_TASK_TILES = 4  # Handing work to a thread costs about as much as a light tile.
+_BAND_BYTES = 16 << 20
+_LARGE_WINDOW_BYTES = 16 << 20
+_UFUNC_BUFFER = 512  # With the default, NumPy copies rows shorter than 4096 samples before adding.
+
+# glibc returns freed blocks to the system, and faults them in again, unless it has once freed a
+# larger one. This allocation is never touched, so it costs nothing, and tiles then reuse memory.
+np.empty(31 << 20, np.uint8)
+
+
+class Leg(NamedTuple):
+    """A chain whose whole result the next stage needs, or which feeds a pool of the whole image."""
+
+    chain: Chain
+    values: Values
+    pool: Stage | None
+
+
+class Program(NamedTuple):
+    """A plan made ready for one type of sample. Most have no legs before the last chain."""
+
+    legs: list[Leg]
+    chain: Chain
+    values: Values
+
+
+@lru_cache(maxsize=16)
+def prepare(plan: Plan, values: Values, gray: bool = False) -> Program:
+    legs: list[Leg] = []
+    stages: list[Stage] = []
+    shape = plan.input
+    for stage in prepare_stages(plan, values, gray):
+        if stage.fold or (stages and _needs_whole_input(stage)):
+            sample_bytes = stage.operation.weight if stage.fold else values.dtype.itemsize
+            legs.append(Leg(Chain(stage.input, stages, sample_bytes), values, stage.fold and stage))
+            stages = []
+        if not stage.fold:
+            stages.append(stage)
+        shape, values = stage.output, stage.operation.values
+    return Program(legs, Chain(shape, stages, values.dtype.itemsize), values)
+
+
+def _needs_whole_input(stage: Stage) -> bool:
+    axes = stage.rows, stage.columns
+    wraps = any(axis.pad_mode == "circular" and axis.padded > axis.length for axis in axes)
+    window_bytes = (
+        stage.rows.span * stage.columns.span * stage.input.channels * stage.operation.weight
+    )
+    return wraps or window_bytes > _LARGE_WINDOW_BYTES
+
+
+class Render:
+    """The result for some frames, computed as it is asked for."""
+
+    def __init__(
+        self, program: Program, frames: Array, threads: int, storage: Storage | None = None
+    ) -> None:
+        self._program, self._frames, self._threads = program, frames, threads
+        self._storage = storage or Storage(program.values.dtype)
+        height, width, channels = program.chain.output
+        self._shape = height, width, channels - self._storage.flatten
+        self._clipped: list[Clipped] = []
+
+    @property
+    def clipped(self) -> Clipped:
+        return Clipped(*map(sum, zip(*self._clipped, strict=True)))
+
+    def array(self, out: Array | None = None) -> Array:
+        """Everything, as (frames, rows, columns, channels)."""
+        if out is None:
+            out = np.empty((len(self._frames), *self._shape), self._storage.dtype)
+        for first, images in self._inputs():
+            self._fill(images, range(self._shape[0]), out[first:], self._threads)
+        return out
+
+    def bands(self, work: Callable[[Array], Result]) -> Iterator[Result]:
+        """`work` done on each band of rows, frame after frame, while the band is in cache."""
+        chain, rows = self._program.chain, range(self._shape[0])
+        height = chain.tile_height * max(_tiles_per_task(chain) // len(chain.tiles(rows[:1])), 1)
+        bands = [rows[top : top + height] for top in rows[::height]]
+        row_bytes = math.prod(self._shape[1:]) * self._storage.dtype.itemsize
+        # Threads share the bands; but where those are few or huge, they share each band's tiles.
+        few = len(bands) * len(self._frames) == 1 or len(bands[0]) * row_bytes > _BAND_BYTES
+        outer, inner = (1, self._threads) if few else (self._threads, 1)
+
+        def compute(task: tuple[Array, range]) -> Result:
+            images, band = task
+            out = np.empty((1, len(band), *self._shape[1:]), self._storage.dtype)
+            self._fill(images, band, out, inner)
+            return work(out[0])
+
+        for _, images in self._inputs():
+            tasks = [(image[None], band) for image in images for band in bands]
+            yield from ordered_map(compute, tasks, outer)
+
+    def pixel(self, row: int, column: int) -> Array:
+        """One pixel of the first frame, from the very tile that a whole run computes."""
+        chain = self._program.chain
+        tiles = chain.tiles(range(self._shape[0]))
+        tile = next(tile for tile in tiles if row in tile[0] and column in tile[1])
+        image = next(self._inputs())[1][0]
+        (block,) = _map_tiles(chain, lambda tile: chain.compute(image, tile), [tile], 1)
+        pixel: Array = block[row - tile[0].start, column - tile[1].start]
+        return pixel
+
+    def extremes(self, channels: int) -> tuple[float, float]:
+        """The least and greatest finite value in the first channels; zeros if there is none."""
+
+        def measure(band: Array) -> list[float]:
+            samples = compact(band[:, :, :channels])
+            if not self._program.values.is_finite:
+                samples = samples[np.isfinite(samples)]
+            return [samples.min().item(), samples.max().item()] if samples.size else []
+
+        found = [value for pair in self.bands(measure) for value in pair]
+        return min(found, default=0), max(found, default=0)
+
+    def _inputs(self) -> Iterator[tuple[int, Array]]:
+        """Batches of images for the last chain, each with the number of its first frame."""
+        if not self._program.legs:
+            yield 0, self._frames
+            return
+        for number, image in enumerate(self._frames):
+            for leg in self._program.legs:
+                image = _run_leg(leg, image, self._threads)
+            yield number, image[None]
+
+    def _fill(self, images: Array, rows: range, out: Array, threads: int) -> None:
+        _, chain, values = self._program
+
+        def store(task: tuple[int, Tile]) -> Clipped:
+            frame, tile = task
+            target = out[frame, tile[0].start - rows.start :][: len(tile[0]), cut(tile[1])]
+            return self._storage.store(chain.compute(images[frame], tile), values, target)
+
+        tiles = chain.tiles(rows)
+        tasks = [(frame, tile) for frame in range(len(images)) for tile in tiles]
+        self._clipped += filter(any, _map_tiles(chain, store, tasks, threads))
+
+
+def _run_leg(leg: Leg, image: Array, threads: int) -> Array:
+    chain, values, pool = leg
+    if pool is None or pool.fold is None:
+        whole: Array = Render(Program([], chain, values), image[None], threads).array()[0]
+        return whole
+    fold, tiles = pool.fold, chain.tiles(range(chain.output.height))
+    shares = _map_tiles(
+        chain, lambda tile: fold.over_tile(chain.compute(image, tile)), tiles, threads
+    )
+    with np.errstate(all="ignore"):
+        return fold.over_shares(shares, pool.patch(range(1), range(1)))
+
+
+Task = TypeVar("Task")
+
+
+def _map_tiles(
+    chain: Chain, work: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+) -> list[Result]:
+    def work_through(group: Sequence[Task]) -> list[Result]:
+        with np.errstate(all="ignore"):  # Infinity and NaN are results here, not accidents.
+            np.setbufsize(_UFUNC_BUFFER)
+            return [work(task) for task in group]
+
+    size = max(_tiles_per_task(chain), len(tasks) // (8 * threads))
+    groups = [tasks[start : start + size] for start in range(0, len(tasks), size)]
+    return [result for group in ordered_map(work_through, groups, threads) for result in group]
+
+
+def _tiles_per_task(chain: Chain) -> int:
+    return max(_TASK_TILES * strips.TILE_BYTES // chain.tile_bytes, 1)

@@ -1,0 +1,123 @@
+"""What conv and pool share: pad a tile's input, then look at it through windows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from poolconv.engine.blocks import compact, copy_pixels
+from poolconv.engine.values import Array, DType, Values
+from poolconv.geometry import Axis
+
+
+class Run(NamedTuple):
+    """Some neighbouring windows of an axis."""
+
+    axis: Axis
+    outputs: range
+
+    def tap(self, index: int) -> slice:
+        """One tap of every window, as a slice of the padded block."""
+        start = index * self.axis.dilation
+        return slice(
+            start, start + (len(self.outputs) - 1) * self.axis.stride + 1, self.axis.stride
+        )
+
+    def counts(self, *, with_padding: bool = False) -> Array:
+        """How many real pixels each window holds. The overhang of `ceil` never counts."""
+        axis = self.axis
+        low, high = (-axis.before, axis.length + axis.after) if with_padding else (0, axis.length)
+        starts = np.arange(self.outputs.start, self.outputs.stop) * axis.stride - axis.before
+        first = np.maximum(-((starts - low) // axis.dilation), 0)
+        last = np.minimum((high - 1 - starts) // axis.dilation, axis.size - 1)
+        counts: Array = last - first + 1
+        return counts
+
+
+class Patch(NamedTuple):
+    """The windows of one tile. Its input block holds the pixels that `Axis.needs` names."""
+
+    rows: Run
+    columns: Run
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return len(self.rows.outputs), len(self.columns.outputs)
+
+    @property
+    def area(self) -> int:
+        return self.rows.axis.size * self.columns.axis.size
+
+    @property
+    def touches_padding(self) -> bool:
+        reaches = ((axis, axis.reach(outputs)) for axis, outputs in self)
+        return any(reach.start < 0 or reach.stop > axis.length for axis, reach in reaches)
+
+    def counts(self, *, with_padding: bool = False) -> Array | int:
+        """How many real pixels each window holds, ready to broadcast against the output."""
+        if not self.touches_padding:
+            return self.area
+        rows, columns = (run.counts(with_padding=with_padding) for run in self)
+        return np.multiply.outer(rows, columns)[:, :, None]
+
+    def pad(self, block: Array, fill: float = 0, dtype: DType | None = None) -> Array:
+        """Exactly the positions that the windows reach. Only an image's true edges are padded."""
+        rows, columns = _Placement.of(self.rows), _Placement.of(self.columns)
+        inner = block[rows.source, columns.source]
+        if inner.shape[:2] == (len(rows.reach), len(columns.reach)):
+            return compact(inner, dtype)
+        shape = len(rows.reach), len(columns.reach), block.shape[2]
+        padded = np.empty(shape, block.dtype.newbyteorder("=") if dtype is None else dtype)
+        copy_pixels(padded[rows.target, columns.target], inner)
+        plain = rows.axis.pad_mode == "zeros"
+        for edge in columns.edges():
+            border = fill if plain else block[rows.source][:, columns.copied(edge)]
+            padded[rows.target, edge] = border
+        for edge in rows.edges():
+            padded[edge] = fill if plain else block[rows.copied(edge)][:, columns.copied()]
+        return padded
+
+    def windows(self, padded: Array) -> Array:
+        """A view with the axes (rows, columns, window rows, window columns, channels)."""
+        rows, columns = self.rows.axis, self.columns.axis
+        down, across, channel = padded.strides
+        shape = (*self.size, rows.size, columns.size, padded.shape[2])
+        strides = (down * rows.stride, across * columns.stride)
+        strides_within = (down * rows.dilation, across * columns.dilation, channel)
+        return as_strided(padded, shape, strides + strides_within, writeable=False)
+
+
+class _Placement(NamedTuple):
+    """Along one axis: where the input block's pixels go in the padded block."""
+
+    axis: Axis
+    reach: range
+    origin: int  # The position of the input block's first pixel.
+    source: slice
+    target: slice
+
+    @classmethod
+    def of(cls, run: Run) -> "_Placement":
+        reach, origin = run.axis.reach(run.outputs), run.axis.needs(run.outputs).start
+        start = max(reach.start, 0)
+        count = max(min(reach.stop, run.axis.length) - start, 0)
+        at = min(start - reach.start, len(reach))
+        source = slice(start - origin, start - origin + count)
+        return cls(run.axis, reach, origin, source, slice(at, at + count))
+
+    def edges(self) -> list[slice]:
+        both = slice(0, self.target.start), slice(self.target.stop, len(self.reach))
+        return [edge for edge in both if edge.start < edge.stop]
+
+    def copied(self, part: slice = slice(None)) -> Array:
+        """Which pixels of the input block stand in this part of the padded block."""
+        return np.array([self.axis.source(position) for position in self.reach[part]]) - self.origin
+
+
+class Operation(NamedTuple):
+    """A step made ready for one type of input. It never writes into the block that it is given."""
+
+    compute: Callable[[Array, Patch], Array]
+    values: Values  # Of its result.
+    weight: int  # Bytes of working memory for each input sample, by which tiles are sized.

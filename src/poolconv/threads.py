@@ -1,0 +1,40 @@
+"""Running work on threads. NumPy and the codecs release the interpreter's lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def ordered_map(
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int, lead: int = 3
+) -> Iterator[Result]:
+    """Like `map`, with at most `lead` results a thread waiting for the caller.
+
+    Each call has its own pool, so work that maps in its turn cannot deadlock.
+    """
+    if threads == 1 or len(items) < 2:
+        yield from map(work, items)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > lead * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
