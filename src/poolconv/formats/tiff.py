@@ -1,0 +1,230 @@
+"""Reading TIFF. tifffile gives the stored samples; what they mean is applied here."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from poolconv.formats import tiff_stacks
+from poolconv.formats.picture import (
+    UINT8,
+    Array,
+    Opened,
+    Picture,
+    Resolution,
+    Source,
+    corrupt,
+    unsupported,
+)
+from poolconv.formats.tiff_writer import write
+from poolconv.geometry import Shape
+from poolconv.options import Options
+
+__all__ = ["read", "write"]
+
+_ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION = 274, 282, 283
+_complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
+
+
+def _collect(record: logging.LogRecord) -> bool:
+    """tifffile logs lost pages and strips, and carries on with zeros. That must not pass."""
+    if (complaints := _complaints.get()) is None:
+        return True
+    message = record.getMessage()
+    if record.levelno >= logging.ERROR or any(
+        s in message for s in ("zeroed", "segments", "ImageJ")
+    ):
+        complaints.append(message.split("> ", 1)[-1])
+    return False
+
+
+logging.getLogger("tifffile").addFilter(_collect)
+
+
+@contextmanager
+def _strictly() -> Iterator[None]:
+    complaints: list[str] = []
+    token = _complaints.set(complaints)
+    try:
+        yield
+    finally:
+        _complaints.reset(token)
+    if complaints:
+        raise corrupt("TIFF", complaints[0])
+
+
+def read(source: Source, format: str, options: Options) -> list[Opened]:
+    with _strictly():
+        file = tifffile.TiffFile(source.stream(), name="input", size=len(source.data))
+        if not file.pages:
+            raise corrupt("TIFF", "it has no pages")
+        if len(file.series) == 1:
+            return [_series(source, file, file.series[0])]
+        pages = [page.aspage() for page in file.pages]
+        pages = [page for page in pages if not page.is_reduced] or pages
+        runs = groupby(pages, lambda page: (page.hash, _colormap_bytes(page)))
+        return [_pages(source, list(run)) for _, run in runs]
+
+
+def _colormap_bytes(page: Any) -> bytes | None:
+    return page.colormap.tobytes() if page.photometric == PHOTOMETRIC.PALETTE else None
+
+
+def _series(source: Source, file: tifffile.TiffFile, series: Any) -> Opened:
+    page, count = series.keyframe, series.size // max(series.keyframe.size, 1)
+    if series.dataoffset is not None and page.is_final:  # Stored plainly, so it need not be copied.
+        if series.dataoffset + series.nbytes > len(source.data):
+            raise corrupt("TIFF", "it is cut short")
+        dtype = page.dtype.newbyteorder(file.byteorder)
+        stored = np.frombuffer(source.data, dtype, series.size, series.dataoffset)
+        pages = stored.reshape(count, *page.shaped)
+        part = _interpret(source, page, count, lambda chosen, _: pages[chosen.start : chosen.stop])
+    else:
+        part = _pages(source, list(series.pages))
+    return part._replace(picture=tiff_stacks.described(part.picture, file, series))
+
+
+def _pages(source: Source, pages: list[Any]) -> Opened:
+    for page in pages:
+        if page is None:
+            raise unsupported("TIFF whose pages lie in other files", "join them into one")
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+        if max(ends, default=math.inf) > len(source.data):
+            raise corrupt("TIFF", "it is cut short")
+    first = pages[0].keyframe
+
+    def load(chosen: range, threads: int) -> Array:
+        stored = np.empty((len(chosen), *first.shaped), first.dtype)
+        with _strictly():
+            for number, out in zip(chosen, stored, strict=True):
+                pages[number].asarray(out=out, squeeze=False, maxworkers=threads)
+        return stored
+
+    return _interpret(source, first, len(pages), load)
+
+
+def _interpret(
+    source: Source, page: Any, count: int, load: Callable[[range, int], Array]
+) -> Opened:
+    """`load` gives pages as (pages, planes, depth, rows, columns, samples)."""
+    planes, depth, height, width, samples = page.shaped
+    if (
+        page.dtype is None
+        or page.dtype.kind not in "biuf"
+        or not isinstance(page.bitspersample, int)
+    ):
+        raise unsupported(f"TIFF of {page.dtype or 'odd'} samples", "save integers or floats")
+
+    def decode(frames: range, threads: int) -> Array:
+        stored = load(range(frames.start // depth, -(-frames.stop // depth)), threads)
+        stored = np.moveaxis(stored, 1, -1).reshape(-1, height, width, planes * samples)
+        stored = stored[frames.start % depth :][: len(frames)]
+        return stored.view(UINT8) if stored.dtype == bool else stored
+
+    picture = Picture(
+        "tiff",
+        Shape(height, width, planes * samples),
+        UINT8 if page.dtype == bool else page.dtype,
+        frames=count * depth,
+        orientation=int(page.tags.valueof(_ORIENTATION, 1)),
+        icc=bytes(page.iccprofile) if page.iccprofile else None,
+        resolution=_resolution(page),
+    )
+    if page.is_geotiff:
+        picture = picture.noting("georeferencing is not carried to the output")
+    return _with_meaning(Opened(picture, decode), page, source)
+
+
+def _resolution(page: Any) -> Resolution | None:
+    ratios = [page.tags.valueof(tag, (0, 0)) for tag in (_X_RESOLUTION, _Y_RESOLUTION)]
+    if not all(isinstance(ratio, tuple) and len(ratio) == 2 and min(ratio) > 0 for ratio in ratios):
+        return None
+    x, y = (top / bottom for top, bottom in ratios)
+    unit = {2: "inch", 3: "cm"}.get(page.resolutionunit, "")
+    return Resolution(x, y, unit) if unit or (x, y) != (1, 1) or page.imagej_description else None
+
+
+def _with_meaning(part: Opened, page: Any, source: Source) -> Opened:
+    model = page.photometric
+    if model in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB):
+        from poolconv.formats.inks import as_rgb
+
+        return as_rgb(part, "Lab" if model == PHOTOMETRIC.CIELAB else "CMYK")
+    if model == PHOTOMETRIC.PALETTE and part.picture.shape.channels == 1:
+        return part._replace(picture=replace(part.picture, palette=_palette(page.colormap)))
+    if model == PHOTOMETRIC.YCBCR and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
+        return _ycbcr_by_pillow(part.picture, page, source)
+    grey = model in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.CFA)
+    if not grey and model not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
+        raise unsupported(f"TIFF colour model {getattr(model, 'name', model)}", "convert it to RGB")
+
+    extras = page.extrasamples
+    alpha = len(extras) == 1 and extras[0] != EXTRASAMPLE.UNSPECIFIED
+    alpha = alpha and part.picture.shape.channels == (2 if grey else 4)
+    part = part._replace(picture=replace(part.picture, alpha=alpha, rgb=not grey))
+    if (bits := page.bitspersample) < 8:
+        levels = np.rint(np.linspace(0, 255, 1 << bits)).astype(UINT8)
+        part = _then(part, f"{bits}-bit samples read as 0..255", lambda s: levels[s])
+    if alpha and extras[0] == EXTRASAMPLE.ASSOCALPHA:
+        white = part.picture.white
+        part = _then(part, "premultiplied alpha undone", lambda s: _unpremultiplied(s, white))
+    if model == PHOTOMETRIC.MINISWHITE:
+        part = _white_is_high(part, max(bits, 8))
+    return part
+
+
+def _then(part: Opened, note: str, change: Callable[[Array], Array]) -> Opened:
+    return Opened(part.picture.noting(note), lambda *wanted: change(part.decode(*wanted)))
+
+
+def _white_is_high(part: Opened, bits: int) -> Opened:
+    dtype = part.picture.dtype
+    if dtype.kind == "f":
+        note = "white-is-zero floats have no black level, so their stored values were kept"
+        return part._replace(picture=part.picture.noting(note))
+    mask = np.zeros(part.picture.shape.channels, dtype)
+    mask[0] = -1 if dtype.kind == "i" else (1 << bits) - 1
+    return _then(part, "white-is-zero inverted", lambda samples: samples ^ mask)
+
+
+def _unpremultiplied(samples: Array, opaque: float) -> Array:
+    result = samples.astype(samples.dtype.newbyteorder("="))
+    for rows in result.reshape(-1, *result.shape[2:]):  # Row by row, to need no second image.
+        alpha = rows[:, -1:].astype(float)
+        colours = np.divide(rows[:, :-1] * float(opaque), np.where(alpha > 0, alpha, np.inf))
+        rows[:, :-1] = colours if result.dtype.kind == "f" else np.rint(colours).clip(max=opaque)
+    return result
+
+
+def _palette(colormap: Array) -> Array:
+    """TIFF palettes have 16 bits, but nearly all hold 8-bit colours, widened one way or another."""
+    colours = np.ascontiguousarray(colormap.T)
+    for factor in 1, 257, 256:
+        if not (colours % factor).any() and colours.max() // factor < 256:
+            return (colours // factor).astype(UINT8)
+    return colours
+
+
+def _ycbcr_by_pillow(picture: Picture, page: Any, source: Source) -> Opened:
+    """tifffile converts and upsamples YCbCr only inside JPEG."""
+    if picture.orientation != 1 or picture.dtype != UINT8:
+        raise unsupported("TIFF: YCbCr that is turned or not 8-bit", "convert it to RGB")
+
+    def decode(frames: range, threads: int) -> Array:
+        from PIL.TiffImagePlugin import TiffImageFile
+
+        image, result = TiffImageFile(Source(bytes(source.data)).stream()), []
+        for number in frames:
+            image.seek(page.index + number)
+            result.append(np.asarray(image.convert("RGB")))
+        return np.stack(result)
+
+    return Opened(picture.noting("YCbCr converted to RGB"), decode)

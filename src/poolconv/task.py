@@ -1,0 +1,206 @@
+"""One input file on its way through the steps."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import IO, NamedTuple
+
+from poolconv.carrying import keeps_palette, output_picture
+from poolconv.depth import Depth, choose_depth, stretched
+from poolconv.engine.running import Program, Render, prepare
+from poolconv.engine.values import Array, Values
+from poolconv.errors import PoolconvError, UsageError, context
+from poolconv.files import STANDARD, Destination, shown
+from poolconv.formats import registry
+from poolconv.formats.picture import Opened, Picture
+from poolconv.formats.reading import in_colours, open_pictures
+from poolconv.formats.registry import FORMATS, Format
+from poolconv.geometry import Shape
+from poolconv.options import Options
+from poolconv.planning import Plan, plan
+from poolconv.report import Report
+from poolconv.steps import Step
+from poolconv.threads import usable_cpus
+
+
+class Part:
+    """A picture bound to the steps. A file has several only if its pages differ in kind."""
+
+    def __init__(self, opened: Opened, steps: tuple[Step, ...], options: Options) -> None:
+        self.picture, self._decode = opened
+        self.threads = options.jobs or usable_cpus()
+        self.gray = options.gray and self.picture.colours > 1
+        shape = self.picture.shape
+        if self.gray:
+            if self.picture.colours != 3:
+                raise PoolconvError(f"--gray needs RGB, and this has {shape.channels} channels")
+            shape = shape._replace(channels=shape.channels - 2)
+            self.picture = self.picture.noting("converted to grey")
+        alpha = self.picture.alpha and options.alpha != "channel"
+        self.plan = _cached_plan(shape, steps, alpha, options.max_pixels)
+        if options.strict:
+            self.plan.check_nothing_dropped()
+        is_grid = FORMATS[self.picture.format].is_text
+        white = 255 if is_grid else self.picture.white
+        self._values = Values.of(self.picture.dtype, white, float64=options.dtype == "float64")
+
+    @cached_property
+    def frames(self) -> Array:
+        return self._decode(range(self.picture.frames), self.threads)
+
+    def program(self, steps: int | None = None) -> Program:
+        return prepare(
+            self.plan if steps is None else self.plan.first(steps), self._values, self.gray
+        )
+
+    def first_frame(self, steps: int | None = None) -> Render:
+        """The first frame after that many steps, unrounded."""
+        return Render(self.program(steps), self.frames[:1], self.threads)
+
+
+@lru_cache(maxsize=64)
+def _cached_plan(shape: Shape, steps: tuple[Step, ...], alpha: bool, max_pixels: int) -> Plan:
+    return plan(shape, steps, alpha=alpha, max_pixels=max_pixels)
+
+
+class _Output(NamedTuple):
+    part: Part
+    program: Program
+    picture: Picture
+    depth: Depth
+
+
+class Task:
+    """Making one reads the header only; pixels are decoded when something first needs them."""
+
+    def __init__(
+        self, source: str, steps: Sequence[Step], options: Options, format: Format | None = None
+    ) -> None:
+        self.source, self.options = source, options
+        with context(shown(source, "input")):
+            target = sys.stdin.fileno() if source == STANDARD else source
+            with open(target, "rb", closefd=source != STANDARD) as file:
+                opened = open_pictures(file, suffix_of(source), options)
+            self.format = format or FORMATS[opened[0].picture.format]
+            self.parts = [
+                Part(
+                    part
+                    if keeps_palette(part.picture, steps, self.format, options)
+                    else in_colours(part),
+                    tuple(steps),
+                    options,
+                )
+                for part in opened
+            ]
+
+    @property
+    def plan(self) -> Plan:
+        return self.parts[0].plan
+
+    def decode(self) -> None:
+        with context(shown(self.source, "input")):
+            for part in self.parts:
+                _ = part.frames
+
+    def default_name(self, label: str) -> str:
+        """`duck.pool.png` for `duck.png`: the input's suffix, if that suits the format."""
+        stem, suffix = os.path.splitext(os.path.basename(self.source))
+        if suffix.lower() not in self.format.suffixes:
+            suffix = self.format.suffixes[0]
+        return f"{stem}.{label}{suffix}"
+
+    def write(self, destination: Destination) -> Report:
+        """Write the result, or with `dry_run` only make sure that the format could hold it."""
+        if destination.path == STANDARD and not self.format.is_text and sys.stdout.isatty():
+            raise UsageError(f"{self.format.title} is not for a terminal; redirect it, or use -o")
+        with context(shown(self.source, "input")):
+            outputs = self._outputs(self.format, self.options)
+        if self.options.dry_run:
+            notes = [note for output in outputs for note in _notes(output)]
+            return self._report(destination.path, outputs, notes)
+        return self._write(destination, outputs, self.format, self.options)
+
+    def write_step(self, steps: int, destination: Destination) -> Report:
+        """Write the values after that many steps, as they are, in NPY."""
+        options = replace(self.options, dtype=None, range=None)
+        with context(shown(self.source, "input")):
+            outputs = self._outputs(FORMATS["npy"], options, steps)
+        return self._write(destination, outputs, FORMATS["npy"], options)
+
+    def _outputs(self, format: Format, options: Options, steps: int | None = None) -> list[_Output]:
+        if len(self.parts) > 1 and format.name != "tiff":
+            raise PoolconvError(
+                f"{format.title} cannot hold pages of different sizes or kinds; "
+                "choose one with --frame, or write TIFF"
+            )
+        outputs = []
+        for part in self.parts:
+            program, plan = (
+                part.program(steps),
+                part.plan if steps is None else part.plan.first(steps),
+            )
+            source = replace(part.picture, palette=None) if format.is_array else part.picture
+            depth = choose_depth(source, plan, program.values, format, options)
+            outputs.append(
+                _Output(part, program, *output_picture(source, plan, depth, format, options))
+            )
+        return outputs
+
+    def _write(
+        self, destination: Destination, outputs: list[_Output], format: Format, options: Options
+    ) -> Report:
+        self.decode()
+        notes: list[str] = []
+        low = high = 0
+        label = f"{shown(self.source, 'input')}: cannot write {shown(destination.path, 'output')}"
+        with context(label), destination.open() as stream:
+            for output in outputs:
+                render, more = _encode(stream, output, format, options)
+                notes += more
+                low, high = low + render.clipped.low, high + render.clipped.high
+        report = self._report(destination.path, outputs, notes)
+        return replace(report, status="written", clipped_low=low, clipped_high=high)
+
+    def _report(self, path: str, outputs: list[_Output], notes: list[str]) -> Report:
+        for part in self.parts[1:]:
+            notes.append(
+                f"also pages of {part.plan.input}, which become {part.plan.output} "
+                f"with {part.plan.unread.pixels} pixels unread"
+            )
+        frames = sum(output.picture.frames for output in outputs)
+        dtype, unique = outputs[0].picture.dtype.name, tuple(dict.fromkeys(notes))
+        return Report(self.source, path, "planned", None, self.plan, frames, dtype, notes=unique)
+
+
+def _encode(
+    stream: IO[bytes], output: _Output, format: Format, options: Options
+) -> tuple[Render, list[str]]:
+    part, program, picture, depth = output
+    if options.range in ("signed", "normalize"):
+        colours = program.chain.output.channels - (depth.storage.opaque is not None)
+        extremes = Render(program, part.frames, part.threads).extremes(colours)
+        depth = stretched(depth, options.range, *extremes)
+    render = Render(program, part.frames, part.threads, depth.storage)
+    codec_notes = format.codec().write(stream, picture, render, replace(options, jobs=part.threads))
+    return render, [*_notes(output._replace(depth=depth)), *(codec_notes or ())]
+
+
+def _notes(output: _Output) -> list[str]:
+    return [*output.part.picture.notes, *output.depth.notes, *output.picture.notes]
+
+
+def suffix_of(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def format_for(path: str | None, options: Options) -> Format | None:
+    """The format that `--format` or an output's suffix names, if either does."""
+    if options.format:
+        return registry.named(options.format)
+    suffix = suffix_of(path or "")
+    if suffix and suffix not in registry.BY_SUFFIX:
+        with context(f"cannot tell how to write {path} without --format"):
+            registry.named(suffix)
+    return registry.BY_SUFFIX.get(suffix)

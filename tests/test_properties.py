@@ -1,0 +1,124 @@
+"""Random pipelines against the plain-loop reference."""
+
+import os
+import pickle
+
+import numpy as np
+import pytest
+import reference
+from generators import noise, random_case, steps_of
+
+from poolconv import Conv, Flip, Pool, PoolconvError, apply, plan
+
+SEEDS = range(int(os.environ.get("POOLCONV_SEEDS", 300)))
+
+
+def assert_matches(actual, expected, scale):
+    assert actual.shape == expected.shape
+    if actual.dtype.kind == "f":
+        tolerance = 50 * np.finfo(actual.dtype).eps * scale
+        np.testing.assert_allclose(actual, expected.astype(float), rtol=0, atol=tolerance)
+    else:
+        assert actual.tolist() == expected.tolist()
+
+
+def largest_partial_sum(image, specs):
+    scale = float(np.abs(image.astype(float)).max())
+    for kind, arguments in specs:
+        if kind == "conv":
+            scale = scale * np.abs(arguments["kernel"]).sum() + abs(arguments["bias"])
+        elif kind == "pool" and arguments["method"] == "sum":
+            scale *= np.prod(arguments["size"])
+    return scale
+
+
+def votes_on_rounded_values(specs):
+    """Rounding can part two equal values, which changes a vote by more than rounding."""
+    rounded = False
+    for _, arguments in specs:
+        if arguments.get("method") == "mode" and rounded:
+            return True
+        rounded |= "kernel" in arguments or arguments.get("method") in ("avg", "sum", "median")
+    return False
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pipeline_matches_reference_at_any_tile_size(seed, tiny_tiles):
+    image, specs = random_case(seed)
+    steps, expected = steps_of(specs), reference.run(image, specs)
+    if expected is None:
+        with pytest.raises(PoolconvError, match=r"larger than|only padding"):
+            apply(image, steps, layout="hwc")
+        return
+    untouched = image.copy()
+    for tile_bytes in 1 << 20, 600, 40:
+        tiny_tiles(tile_bytes)
+        actual = apply(image, steps, layout="hwc", jobs=1)
+        assert apply(image, steps, layout="hwc", jobs=3).tobytes() == actual.tobytes()
+        if actual.dtype.kind != "f" or not votes_on_rounded_values(specs):
+            assert_matches(actual, expected, largest_partial_sum(image, specs))
+    np.testing.assert_array_equal(image, untouched)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_unread_pixels_match_reference(seed):
+    image, specs = random_case(seed)
+    try:
+        unread = plan(image.shape, steps_of(specs)).unread
+    except PoolconvError:
+        assert reference.run(image, specs) is None
+        return
+    read = reference.pixels_reaching_output(image.shape, specs)
+    height, width = image.shape[:2]
+    assert unread.pixels == height * width - len(read)
+    if read:
+        rows, columns = zip(*read, strict=True)
+        sides = min(rows), min(columns), height - 1 - max(rows), width - 1 - max(columns)
+        assert unread[:4] == sides
+
+
+@pytest.mark.parametrize("method", ["max", "min", "avg", "sum", "median", "mode"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+@pytest.mark.parametrize("size", [(17, 19), "global"])
+def test_large_and_global_windows(method, dtype, size, tiny_tiles):
+    image = noise((24, 29, 2), dtype) // 40
+    window = image.shape[:2] if size == "global" else size
+    padding = (0, 0, 0, 0) if size == "global" else (3, 0, 1, 2)
+    arguments = {"stride": (5, 3), "dilation": (1, 1), "padding": padding, "ceil": False}
+    specs = [("pool", arguments | {"method": method, "size": window, "count_padding": False})]
+    expected = reference.run(image, [("flip", {"axis": "vertical"}), *specs])
+    for tile_bytes in 1 << 20, 100:
+        tiny_tiles(tile_bytes)
+        actual = apply(image, [Flip("vertical"), Pool(method, size, **arguments)])
+        assert_matches(actual, expected, largest_partial_sum(image, specs))
+
+
+@pytest.mark.parametrize("layout", ["strided", "fortran", "big-endian"])
+@pytest.mark.parametrize("seed", range(20))
+def test_memory_layout_changes_nothing(seed, layout):
+    image, specs = random_case(seed)
+    image = np.tile(image, (9, 9, 1))
+    other = {
+        "strided": np.repeat(image, 2, axis=1)[:, ::2],
+        "fortran": np.asfortranarray(image),
+        "big-endian": image.astype(image.dtype.newbyteorder(">")),
+    }[layout]
+    steps = [step for step in steps_of(specs) if not isinstance(step, Pool)] + [Pool("avg", 1)]
+    expected = apply(image, steps, layout="hwc")
+    np.testing.assert_allclose(
+        apply(other, steps, layout="hwc"), expected, atol=1e-6 * abs(expected).max()
+    )
+
+
+def test_threads_do_not_change_a_large_float_result():
+    image = noise((701, 1103, 3), "float32")
+    steps = [Conv(noise((7, 7), "float32"), stride=2), Conv("gaussian", sigma=2), Pool("avg", 3)]
+    assert len({apply(image, steps, jobs=jobs).tobytes() for jobs in (1, 2, 5)}) == 1
+
+
+def test_steps_pickle_and_compare():
+    for seed in range(30):
+        steps = steps_of(random_case(seed)[1])
+        copies = pickle.loads(pickle.dumps(steps))
+        assert copies == steps
+        assert list(map(hash, copies)) == list(map(hash, steps))
