@@ -39,3 +39,17 @@ def choose(what: str, name: str, known: Collection[str]) -> str:
     nearest = get_close_matches(plain, known, n=1, cutoff=0.55)
     hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(known)}"
     raise UsageError(f"unknown {what} {excerpt(str(name))}; {hint}")
+
+
+def describe(error: Exception, source: str) -> str:
+    """One line for anything that went wrong with an input."""
+    if isinstance(error, PoolconvError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"{source}: not enough memory; try fewer --jobs, or one --frame"
+    return f"{source}: poolconv itself failed ({type(error).__name__}: {error})"
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that no terminal obeys them."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

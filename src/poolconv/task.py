@@ -1,68 +1,25 @@
 """One input file on its way through the steps."""
 
-import os
 import sys
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
-from functools import cached_property, lru_cache
 from typing import IO, NamedTuple
 
-from poolconv.carrying import keeps_palette, output_picture
+from poolconv.carrying import output_picture
 from poolconv.depth import Depth, choose_depth, stretched
-from poolconv.engine.running import Program, Render, prepare
-from poolconv.engine.values import Array, Values
+from poolconv.engine.running import Program, Render
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.files import STANDARD, Destination, shown
 from poolconv.formats import registry
-from poolconv.formats.picture import Opened, Picture
-from poolconv.formats.reading import in_colours, open_pictures
-from poolconv.formats.registry import FORMATS, Format
-from poolconv.geometry import Shape
+from poolconv.formats.picture import Picture
+from poolconv.formats.reading import open_pictures
+from poolconv.formats.registry import FORMATS, Format, suffix_of
 from poolconv.options import Options
-from poolconv.planning import Plan, plan
+from poolconv.parts import Part
+from poolconv.planning import Plan
 from poolconv.report import Report
 from poolconv.steps import Step
-from poolconv.threads import usable_cpus
-
-
-class Part:
-    """A picture bound to the steps. A file has several only if its pages differ in kind."""
-
-    def __init__(self, opened: Opened, steps: tuple[Step, ...], options: Options) -> None:
-        self.picture, self._decode = opened
-        self.threads = options.jobs or usable_cpus()
-        self.gray = options.gray and self.picture.colours > 1
-        shape = self.picture.shape
-        if self.gray:
-            if self.picture.colours != 3:
-                raise PoolconvError(f"--gray needs RGB, and this has {shape.channels} channels")
-            shape = shape._replace(channels=shape.channels - 2)
-            self.picture = self.picture.noting("converted to grey")
-        alpha = self.picture.alpha and options.alpha != "channel"
-        self.plan = _cached_plan(shape, steps, alpha, options.max_pixels)
-        if options.strict:
-            self.plan.check_nothing_dropped()
-        is_grid = FORMATS[self.picture.format].is_text
-        white = 255 if is_grid else self.picture.white
-        self._values = Values.of(self.picture.dtype, white, float64=options.dtype == "float64")
-
-    @cached_property
-    def frames(self) -> Array:
-        return self._decode(range(self.picture.frames), self.threads)
-
-    def program(self, steps: int | None = None) -> Program:
-        return prepare(
-            self.plan if steps is None else self.plan.first(steps), self._values, self.gray
-        )
-
-    def first_frame(self, steps: int | None = None) -> Render:
-        """The first frame after that many steps, unrounded."""
-        return Render(self.program(steps), self.frames[:1], self.threads)
-
-
-@lru_cache(maxsize=64)
-def _cached_plan(shape: Shape, steps: tuple[Step, ...], alpha: bool, max_pixels: int) -> Plan:
-    return plan(shape, steps, alpha=alpha, max_pixels=max_pixels)
 
 
 class _Output(NamedTuple):
@@ -84,32 +41,37 @@ class Task:
             with open(target, "rb", closefd=source != STANDARD) as file:
                 opened = open_pictures(file, suffix_of(source), options)
             self.format = format or FORMATS[opened[0].picture.format]
-            self.parts = [
-                Part(
-                    part
-                    if keeps_palette(part.picture, steps, self.format, options)
-                    else in_colours(part),
-                    tuple(steps),
-                    options,
-                )
-                for part in opened
-            ]
+            self.parts = [Part(part, steps, self.format, options) for part in opened]
+        self._opened = opened
 
     @property
     def plan(self) -> Plan:
         return self.parts[0].plan
 
+    @property
+    def footprint(self) -> int:
+        """About how many bytes the decoded input and the result take together."""
+        return sum(part.footprint for part in self.parts)
+
+    def use_threads(self, threads: int) -> None:
+        for part in self.parts:
+            part.threads = threads
+
+    def in_colours(self) -> "Task":
+        """This task as it would be for NPY output, where palette indices are colours."""
+        if all(part.picture.palette is None for part in self.parts):
+            return self
+        task = copy(self)
+        task.format = FORMATS["npy"]
+        task.parts = [
+            Part(part, self.plan.steps, task.format, self.options) for part in self._opened
+        ]
+        return task
+
     def decode(self) -> None:
         with context(shown(self.source, "input")):
             for part in self.parts:
-                _ = part.frames
-
-    def default_name(self, label: str) -> str:
-        """`duck.pool.png` for `duck.png`: the input's suffix, if that suits the format."""
-        stem, suffix = os.path.splitext(os.path.basename(self.source))
-        if suffix.lower() not in self.format.suffixes:
-            suffix = self.format.suffixes[0]
-        return f"{stem}.{label}{suffix}"
+                part.frames()
 
     def write(self, destination: Destination) -> Report:
         """Write the result, or with `dry_run` only make sure that the format could hold it."""
@@ -137,11 +99,8 @@ class Task:
             )
         outputs = []
         for part in self.parts:
-            program, plan = (
-                part.program(steps),
-                part.plan if steps is None else part.plan.first(steps),
-            )
-            source = replace(part.picture, palette=None) if format.is_array else part.picture
+            source, plan = part.picture, part.plan if steps is None else part.plan.first(steps)
+            program = part.program(plan)
             depth = choose_depth(source, plan, program.values, format, options)
             outputs.append(
                 _Output(part, program, *output_picture(source, plan, depth, format, options))
@@ -180,19 +139,15 @@ def _encode(
     part, program, picture, depth = output
     if options.range in ("signed", "normalize"):
         colours = program.chain.output.channels - (depth.storage.opaque is not None)
-        extremes = Render(program, part.frames, part.threads).extremes(colours)
+        extremes = Render(program, part.frames(), part.threads).extremes(colours)
         depth = stretched(depth, options.range, *extremes)
-    render = Render(program, part.frames, part.threads, depth.storage)
+    render = Render(program, part.frames(), part.threads, depth.storage)
     codec_notes = format.codec().write(stream, picture, render, replace(options, jobs=part.threads))
     return render, [*_notes(output._replace(depth=depth)), *(codec_notes or ())]
 
 
 def _notes(output: _Output) -> list[str]:
     return [*output.part.picture.notes, *output.depth.notes, *output.picture.notes]
-
-
-def suffix_of(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
 
 
 def format_for(path: str | None, options: Options) -> Format | None:

@@ -1,6 +1,7 @@
 """Running work on threads. NumPy and the codecs release the interpreter's lock."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -38,3 +39,27 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Start the work. The function returned waits for its result, or raises its error."""
+    results: list[Result] = []
+    errors: list[Exception] = []
+
+    def attempt() -> None:
+        try:
+            results.append(work())
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+
+    def finish() -> Result:
+        while thread.is_alive():
+            thread.join(0.1)  # An endless wait cannot be interrupted on Windows.
+        if errors:
+            raise errors[0]
+        return results[0]
+
+    return finish

@@ -18,7 +18,7 @@ Correlate = Callable[[Array, Patch], Array]
 
 
 class Method(NamedTuple):
-    """Forms the sums from a padded block of `dtype`. Costs are in bytes added, per output sample."""
+    """Forms the sums from a padded block of `dtype`. Its cost is bytes added per output."""
 
     correlate: Correlate
     dtype: DType

@@ -50,6 +50,7 @@ def fold_down(block: Array, run: Run, combine: np.ufunc) -> Array:
         return _fold_by_doubling(block, run, combine)
     if size == 1:
         return block[run.tap(0)]
+    result: Array
     if size > 2 * len(run.outputs) and run.axis.dilation == 1:
         result = np.empty_like(block[run.tap(0)])
         for index, row in enumerate(result):

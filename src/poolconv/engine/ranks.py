@@ -55,7 +55,7 @@ def mode(step: Pool, layer: Layer, values: Values) -> Operation:
         if layer.alpha:  # All fully transparent pixels are one candidate.
             *colours, alpha = planes(block)
             block = interleave([*(np.where(alpha > 0, c, 0) for c in colours), alpha], block.dtype)
-        nan = None if values.is_finite else np.isnan(block).any(axis=2, keepdims=True)
+        nan = None if values.is_finite else np.isnan(block).max(axis=2, keepdims=True)
         keys, to_pixels = _pixel_keys(block)
         winners, undefined = _pick(keys, patch, _most_common, keys.dtype, step, nan)
         if undefined is None:

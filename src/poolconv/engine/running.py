@@ -16,6 +16,7 @@ from poolconv.engine.values import Array, Values
 from poolconv.planning import Plan
 from poolconv.threads import ordered_map
 
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _TASK_TILES = 4  # Handing work to a thread costs about as much as a light tile.
@@ -113,15 +114,19 @@ class Render:
             tasks = [(image[None], band) for image in images for band in bands]
             yield from ordered_map(compute, tasks, outer)
 
-    def pixel(self, row: int, column: int) -> Array:
-        """One pixel of the first frame, from the very tile that a whole run computes."""
-        chain = self._program.chain
-        tiles = chain.tiles(range(self._shape[0]))
-        tile = next(tile for tile in tiles if row in tile[0] and column in tile[1])
-        image = next(self._inputs())[1][0]
-        (block,) = _map_tiles(chain, lambda tile: chain.compute(image, tile), [tile], 1)
-        pixel: Array = block[row - tile[0].start, column - tile[1].start]
-        return pixel
+    def region(self, rows: range, columns: range) -> Array:
+        """Part of the first frame, from the very tiles that a whole run computes."""
+        chain, image = self._program.chain, next(self._inputs())[1][0]
+        out = np.empty((len(rows), len(columns), self._shape[2]), self._program.values.dtype)
+
+        def copy_overlap(tile: Tile) -> None:
+            pairs = zip(tile, (rows, columns), strict=True)
+            (from_rows, to_rows), (from_columns, to_columns) = (_overlap(*pair) for pair in pairs)
+            if out[to_rows, to_columns].size:
+                out[to_rows, to_columns] = chain.compute(image, tile)[from_rows, from_columns]
+
+        _map_tiles(chain, copy_overlap, chain.tiles(range(self._shape[0])), self._threads)
+        return out
 
     def extremes(self, channels: int) -> tuple[float, float]:
         """The least and greatest finite value in the first channels; zeros if there is none."""
@@ -158,6 +163,16 @@ class Render:
         self._clipped += filter(any, _map_tiles(chain, store, tasks, threads))
 
 
+def _overlap(first: range, second: range) -> tuple[slice, slice]:
+    """What two ranges share, as a slice of each."""
+    start = max(first.start, second.start)
+    stop = max(min(first.stop, second.stop), start)
+    return (
+        slice(start - first.start, stop - first.start),
+        slice(start - second.start, stop - second.start),
+    )
+
+
 def _run_leg(leg: Leg, image: Array, threads: int) -> Array:
     chain, values, pool = leg
     if pool is None or pool.fold is None:
@@ -169,9 +184,6 @@ def _run_leg(leg: Leg, image: Array, threads: int) -> Array:
     )
     with np.errstate(all="ignore"):
         return fold.over_shares(shares, pool.patch(range(1), range(1)))
-
-
-Task = TypeVar("Task")
 
 
 def _map_tiles(

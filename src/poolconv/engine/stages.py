@@ -23,14 +23,18 @@ class Stage(NamedTuple):
     fold: Fold | None = None  # Set for a pool of the whole image that can be done tile by tile.
 
     def patch(self, rows: range, columns: range) -> Patch:
-        """The windows behind these outputs."""
-        if self.mirror.transpose:
-            rows, columns = columns, rows
-        if self.mirror.rows:
-            rows = range(self.input.height - rows.stop, self.input.height - rows.start)
-        if self.mirror.columns:
-            columns = range(self.input.width - columns.stop, self.input.width - columns.start)
-        return Patch(Run(self.rows, rows), Run(self.columns, columns))
+        return patch_behind(self.rows, self.columns, self.mirror, rows, columns)
+
+
+def patch_behind(down: Axis, across: Axis, mirror: Mirror, rows: range, columns: range) -> Patch:
+    """The windows behind these rows and columns of a step's output."""
+    if mirror.transpose:
+        rows, columns = columns, rows
+    if mirror.rows:
+        rows = range(down.length - rows.stop, down.length - rows.start)
+    if mirror.columns:
+        columns = range(across.length - columns.stop, across.length - columns.start)
+    return Patch(Run(down, rows), Run(across, columns))
 
 
 def prepare_stages(plan: Plan, values: Values, gray: bool) -> Iterator[Stage]:

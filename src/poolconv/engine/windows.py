@@ -112,7 +112,8 @@ class _Placement(NamedTuple):
 
     def copied(self, part: slice = slice(None)) -> Array:
         """Which pixels of the input block stand in this part of the padded block."""
-        return np.array([self.axis.source(position) for position in self.reach[part]]) - self.origin
+        sources: Array = np.array([self.axis.source(position) for position in self.reach[part]])
+        return sources - self.origin
 
 
 class Operation(NamedTuple):

@@ -1,4 +1,4 @@
-"""JPEG, through simplejpeg: it decodes straight into an array and, unlike Pillow, notices damage."""
+"""JPEG. simplejpeg decodes straight into an array and, unlike Pillow, notices damage."""
 
 import mmap
 import struct

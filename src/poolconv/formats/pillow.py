@@ -38,6 +38,7 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
     mode = {"1": "L"}.get(image.mode, image.mode)
     if format == "gif" and (frames > 1 or (mode == "L" and "transparency" in info)):
         mode = "RGBA" if "transparency" in info else "RGB"
+    x_dpi, y_dpi = info.get("dpi", (0, 0))
     picture = Picture(
         format,
         Shape(image.height, image.width, len(mode)),
@@ -47,7 +48,7 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
         palette=_palette(image) if mode == "P" else None,
         orientation=exif.orientation(info.get("exif")),
         icc=info.get("icc_profile"),
-        resolution=Resolution(*info["dpi"], "inch") if min(info.get("dpi", [0])) > 0 else None,
+        resolution=Resolution(x_dpi, y_dpi, "inch") if min(x_dpi, y_dpi) > 0 else None,
     )
     if frames > 1:
         loops = info.get("loop", 0 if format == "avif" else None)

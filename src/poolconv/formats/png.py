@@ -1,9 +1,11 @@
 """Reading PNG. libpng gives true samples at every depth; Pillow gives a palette's indices."""
 
+import logging
 import struct
 import zlib
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +33,9 @@ _COLOUR_KINDS = (b"cICP", b"sRGB", b"gAMA", b"cHRM")
 _LIBPNG_LONGEST_SIDE = 1_000_000
 _DEFLATE_BEST_RATIO = 1032
 _MAX_PROFILE_BYTES = 16 << 20
+
+# libpng's warnings are about harmless things; damage raises an error.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def read(source: Source, format: str, options: Options) -> list[Opened]:
@@ -113,10 +118,10 @@ def _palette(first: dict[bytes, Chunk]) -> Array:
     return np.column_stack([colours, np.frombuffer(alpha, UINT8)])
 
 
-def by_libpng(data: object) -> Array:
+def by_libpng(data: Any) -> Array:
     from imagecodecs import png_decode
 
-    return png_decode(data)  # type: ignore[arg-type]
+    return png_decode(data)
 
 
 def _by_pillow(source: Source, chunks: Iterable[Chunk]) -> Array:

@@ -61,7 +61,7 @@ def _header_chunks(picture: Picture) -> Iterator[bytes]:
         if picture.palette.shape[1] == 4:
             yield pack(b"tRNS", picture.palette[:, 3].tobytes())
     if picture.resolution:
-        dpi, (x, y, _) = picture.resolution.dpi, picture.resolution
+        dpi, x, y = picture.resolution.dpi, picture.resolution.x, picture.resolution.y
         counts = [n / 0.0254 for n in dpi] if dpi else [1000 * n / min(x, y) for n in (x, y)]
         whole = (min(max(round(count), 1), (1 << 31) - 1) for count in counts)
         yield pack(b"pHYs", struct.pack(">IIB", *whole, bool(dpi)))
@@ -98,6 +98,7 @@ def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
         np.ascontiguousarray(band, band.dtype.newbyteorder(">")).reshape(len(band), -1).view(UINT8)
     )
     deflater: Any
+    kinds: tuple[int, ...]
     if small:
         deflater = zlib.compressobj(
             9 if indexed else 8, wbits=-15, memLevel=9, strategy=zlib.Z_FILTERED

@@ -1,5 +1,6 @@
 """The formats: how each is recognised, what it can hold, and which module handles it."""
 
+import os
 import re
 from importlib import import_module
 from types import ModuleType
@@ -11,7 +12,7 @@ _BYTE, _WORD = ("uint8",), ("uint8", "uint16")
 
 
 class Format(NamedTuple):
-    """A module has `read(source, format, options)` and `write(stream, picture, pixels, options)`."""
+    """Its module has `read(source, name, options)` and `write(stream, picture, pixels, options)`."""
 
     name: str
     suffixes: tuple[str, ...]
@@ -34,6 +35,14 @@ class Format(NamedTuple):
     def is_array(self) -> bool:
         """Whether it stores numbers as such, with no idea of black and white."""
         return self.is_text or self.name in ("npy", "pfm")
+
+    def rename(self, name: str) -> str:
+        """The name with a suffix of this format: its own, if that is one."""
+        return (
+            name
+            if suffix_of(name) in self.suffixes
+            else os.path.splitext(name)[0] + self.suffixes[0]
+        )
 
     def codec(self) -> ModuleType:
         return import_module(f"poolconv.formats.{self.module}")
@@ -103,6 +112,10 @@ _OTHERS = {
     "gzip": rb"\x1f\x8b",
 }
 HEAD_BYTES = 64
+
+
+def suffix_of(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
 
 
 def named(name: str) -> Format:

@@ -209,7 +209,7 @@ def _palette(colormap: Array) -> Array:
     colours = np.ascontiguousarray(colormap.T)
     for factor in 1, 257, 256:
         if not (colours % factor).any() and colours.max() // factor < 256:
-            return (colours // factor).astype(UINT8)
+            return np.array(colours // factor, UINT8)
     return colours
 
 

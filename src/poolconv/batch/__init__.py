@@ -1,0 +1,1 @@
+"""Many files: paths become jobs, and jobs become reports."""

@@ -1,0 +1,107 @@
+"""Finding the inputs, and the name that each takes under the output folder."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from poolconv.errors import UsageError
+from poolconv.files import Identity
+from poolconv.formats.registry import BY_SUFFIX, suffix_of
+
+
+class Found(NamedTuple):
+    source: str
+    name: str
+
+
+def split_list(data: bytes, null: bool) -> list[str]:
+    if not null and b"\0" in data:
+        raise UsageError("the list of files holds NUL characters; add -0")
+    names = data.split(b"\0") if null else data.removeprefix(b"\xef\xbb\xbf").splitlines()
+    return [os.fsdecode(name) for name in names if name]
+
+
+@dataclass
+class Search:
+    output_folder: str
+    recursive: bool
+    found: list[Found] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+    def add_arguments(self, paths: Sequence[str]) -> None:
+        """One folder's content fills the output folder; among several, each keeps its name."""
+        for path in paths:
+            name = os.path.basename(os.path.abspath(path))
+            if os.path.isdir(path):
+                self._add_folder(path, name if len(paths) > 1 else "")
+            else:
+                self.found.append(Found(path, name))
+
+    def add_listed(self, paths: Sequence[str]) -> None:
+        """Relative paths are mirrored as listed; any others, from the folder that they share."""
+        output = os.path.join(os.path.realpath(self.output_folder), "")
+        outside = [path for path in paths if not os.path.realpath(path).startswith(output)]
+        if outside:  # Otherwise the output folder merely encloses the data set.
+            self.passed_over["in the output folder"] += len(paths) - len(outside)
+        files = [path for path in outside or paths if not os.path.isdir(path)]
+        self.passed_over["listed folders"] += len(outside or paths) - len(files)
+        escaping = {path for path in files if Path(path).anchor or os.pardir in Path(path).parts}
+        folders = {os.path.dirname(os.path.abspath(path)) for path in escaping}
+        shared = os.path.commonpath(list(folders)) if folders else ""
+        for path in files:
+            name = os.path.relpath(path, shared) if path in escaping else os.path.normpath(path)
+            self.found.append(Found(path, name))
+
+    def _add_folder(self, root: str, name: str) -> None:
+        output, real = _folder_identity(self.output_folder), Path(root).resolve()
+        if _folder_identity(root) == output:
+            raise UsageError(f"the output folder {root} is also an input; name another with -o")
+        waiting = [(root, name, {_folder_identity(str(path)) for path in (real, *real.parents)})]
+        while waiting:
+            folder, prefix, ancestors = waiting.pop()
+            for child in reversed(self._scan(folder, prefix)):
+                identity = _folder_identity(child.source)
+                if identity in ancestors:
+                    self.passed_over["looping links"] += 1
+                elif identity != output:
+                    waiting.append((*child, ancestors | {identity}))
+
+    def _scan(self, folder: str, prefix: str) -> list[Found]:
+        """Take a folder's images, and return the subfolders to search."""
+        try:
+            names = sorted(os.listdir(folder))
+        except OSError as error:
+            self.unreadable[folder] = f"{folder}: {error.strerror}"
+            return []
+        subfolders = []
+        for name in names:
+            found = Found(os.path.join(folder, name), os.path.join(prefix, name))
+            format = BY_SUFFIX.get(suffix_of(name))
+            is_file = os.path.isfile(found.source)
+            if name.startswith("."):
+                self.passed_over["hidden"] += 1
+            elif not is_file and os.path.isdir(found.source):
+                subfolders.append(found)
+            # Text beside images is mostly labels and notes. A broken link counts, and fails.
+            elif format and not format.is_text and (is_file or not os.path.exists(found.source)):
+                self.found.append(found)
+            else:
+                self.passed_over["not images"] += 1
+        if self.recursive:
+            return subfolders
+        output = _folder_identity(self.output_folder)
+        others = sum(_folder_identity(path) != output for path, _ in subfolders)
+        self.passed_over["subfolders (add -r)"] += others
+        return []
+
+
+def _folder_identity(path: str) -> Identity | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
