@@ -1,0 +1,117 @@
+"""The commands. Each loads what it needs only when it runs, so that help is instant."""
+
+from typing import Any
+
+import click
+
+from poolconv import __version__
+from poolconv.cli import parameters
+from poolconv.cli.parsing import Command, ManyStepsCommand, OneStepCommand
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def poolconv() -> None:
+    """Do to an image exactly what a CNN layer does, and see what was lost.
+
+    \b
+      poolconv pool sample_images/duck.png --size 2 --stride 2
+
+    Sizes are WIDTHxHEIGHT; one number means both.
+    """
+
+
+@poolconv.command(cls=OneStepCommand, params=[*parameters.RUNNING])
+def conv(**values: Any) -> int:
+    """Slide a kernel over images.
+
+    \b
+      poolconv conv sample_images/duck.png --kernel sobel-x --padding same -o edges.png
+    """
+    return _run("conv", values)
+
+
+@poolconv.command(cls=OneStepCommand, params=[*parameters.RUNNING])
+def pool(**values: Any) -> int:
+    """Reduce each window to one value.
+
+    \b
+      poolconv pool sample_images/duck.png --size 3 --stride 2 --show
+    """
+    return _run("pool", values)
+
+
+@poolconv.command(cls=OneStepCommand, params=[*parameters.RUNNING])
+def flip(**values: Any) -> int:
+    """Mirror images.
+
+    \b
+      poolconv flip sample_images/duck.png --axis horizontal
+    """
+    return _run("flip", values)
+
+
+@poolconv.command(cls=ManyStepsCommand, params=[*parameters.RUNNING])
+def run(**values: Any) -> int:
+    """Take images through several steps, in the order given.
+
+    \b
+      poolconv run sample_images/duck.png --conv gaussian,padding=same --pool max,size=3,stride=2
+    """
+    return _run("run", values)
+
+
+@poolconv.command(cls=ManyStepsCommand, params=[*parameters.PLANNING])
+def plan(**values: Any) -> None:
+    """Work out sizes and losses, reading no pixels.
+
+    A conv needs no weights here: give its size, and its channels if it mixes them.
+
+    \b
+      poolconv plan 227x227 --conv size=11,stride=4,channels=96 --pool max,size=3,stride=2
+    """
+    from poolconv.cli.inspection import print_plan
+    from poolconv.cli.request import take_options
+
+    print_plan(take_options(values), **values)
+
+
+@poolconv.command(cls=ManyStepsCommand, params=[*parameters.EXPLAINING])
+def explain(**values: Any) -> None:
+    """Show the arithmetic behind one output cell.
+
+    \b
+      poolconv explain sample_images/grid7.txt --conv "3,4,4;1,0,2;-1,0,3,stride=2" --row 0 --col 2
+    """
+    from poolconv.cli.inspection import print_explanation
+    from poolconv.cli.request import take_options
+
+    print_explanation(take_options(values), **values)
+
+
+@poolconv.command(cls=Command)
+def kernels() -> None:
+    """List the named kernels.
+
+    \b
+      poolconv kernels
+    """
+    from poolconv.cli.output import Printer
+    from poolconv.views.catalogue import kernels_view
+
+    Printer().view(lambda console: kernels_view(console.width))
+
+
+def _run(command: str, values: dict[str, Any]) -> int:
+    from poolconv.cli.request import Request, expand_globs, take_options
+
+    request = Request(command, take_options(values), **values)
+    request.check()
+    request = request._replace(inputs=expand_globs(request.inputs))
+    if request.is_batch:
+        from poolconv.cli.many import run_many
+
+        return run_many(request)
+    from poolconv.cli.single import run_single
+
+    return run_single(request)

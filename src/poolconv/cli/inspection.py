@@ -1,0 +1,64 @@
+"""`plan` and `explain`: the commands that write no file."""
+
+import os
+
+from poolconv.cli.output import Printer
+from poolconv.cli.request import check_runnable
+from poolconv.errors import PoolconvError, UsageError
+from poolconv.options import Options
+from poolconv.planning import Plan, plan
+from poolconv.report import Report, size_json
+from poolconv.sizing import lossless_sizes, smallest_input
+from poolconv.steps import Step
+from poolconv.syntax import parse_shape
+
+
+def print_plan(options: Options, source: str, steps: list[Step], json: bool) -> None:
+    try:
+        planned = _plan(source, steps, options)
+    except PoolconvError as error:
+        if json and not isinstance(error, UsageError):
+            Printer().record(Report(source, None, "failed", str(error)).as_json())
+        raise
+    if json:
+        nearest = [size_json(size) for size in lossless_sizes(steps, planned.input) if size]
+        extra = {"smallest_input": size_json(smallest_input(steps)), "lossless_sizes": nearest}
+        Printer().record(Report(source, None, "planned", plan=planned).as_json() | extra)
+    else:
+        from poolconv.views.working import plan_view
+
+        Printer().view(lambda console: plan_view(planned, console.width))
+
+
+def _plan(source: str, steps: list[Step], options: Options) -> Plan:
+    shape = None if os.path.isfile(source) else parse_shape(source)
+    if shape is None:
+        if source != "-" and not os.path.exists(source):
+            raise PoolconvError(f"{source} is neither a size, such as 224x224x3, nor a file")
+        from poolconv.task import Task
+
+        return Task(source, steps, options).plan
+    planned = plan((*shape[:2], 1) if options.gray else shape, steps, max_pixels=options.max_pixels)
+    if options.strict:
+        planned.check_nothing_dropped()
+    return planned
+
+
+def print_explanation(
+    options: Options, source: str, steps: list[Step], row: int, col: int, channel: int, json: bool
+) -> None:
+    from poolconv.explaining import Cell, explain
+    from poolconv.task import Task
+
+    check_runnable(steps)
+    task = Task(source, steps, options).in_colours()
+    if len(task.parts) > 1 or task.parts[0].picture.frames > 1:
+        raise PoolconvError(f"{source} has several frames; choose one with --frame")
+    task.decode()
+    explanation = explain(task.parts[0], Cell(row, col, channel))
+    if json:
+        Printer().record({"input": source} | explanation.as_json())
+    else:
+        from poolconv.views.explanation import explanation_view
+
+        Printer().view(lambda console: explanation_view(explanation, console.width))

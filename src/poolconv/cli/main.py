@@ -1,0 +1,55 @@
+"""Running one command, and turning whatever happens into one line and an exit status."""
+
+import io
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+
+import click
+
+from poolconv.cli import output
+from poolconv.cli.commands import poolconv
+from poolconv.errors import PoolconvError, UsageError, describe
+
+FAILED, WRONG_USAGE, INTERRUPTED, CLOSED_PIPE, TERMINATED = 1, 2, 130, 141, 143
+
+
+def run(arguments: Sequence[str]) -> int:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")  # Libraries' warnings are for programmers.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    try:
+        status = poolconv.main(
+            arguments, "poolconv", standalone_mode=False, windows_expand_args=False
+        )
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return WRONG_USAGE
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "poolconv"
+        return _fail(f"{error.format_message()} See `{command} --help`.", WRONG_USAGE)
+    except PoolconvError as error:
+        return _fail(str(error), WRONG_USAGE if isinstance(error, UsageError) else FAILED)
+    except click.Abort:
+        return INTERRUPTED
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
+    except (output.ClosedPipeError, BrokenPipeError):
+        return CLOSED_PIPE
+    except OSError as error:
+        return _fail(f"cannot write the report: {error.strerror or error}", FAILED)
+    except Exception as error:
+        return _fail(describe(error, "error"), FAILED)
+    return int(status or 0)
+
+
+def _fail(message: str, status: int) -> int:
+    with suppress(OSError):
+        output.complain(message)
+    return status

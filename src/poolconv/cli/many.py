@@ -1,0 +1,112 @@
+"""Running the steps on a batch."""
+
+import gc
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import click
+
+from poolconv.batch.discovery import Search, split_list
+from poolconv.batch.pairing import Shard, pair
+from poolconv.batch.runner import run_jobs
+from poolconv.batch.tally import Tally
+from poolconv.cli.output import Printer, complain
+from poolconv.cli.request import Request
+from poolconv.errors import PoolconvError, UsageError, context
+from poolconv.files import STANDARD
+from poolconv.formats.registry import BY_SUFFIX, suffix_of
+from poolconv.report import Report
+from poolconv.task import format_for
+
+
+def run_many(request: Request) -> int:
+    folder, printer = _output_folder(request), Printer(request.json, request.quiet)
+    shard = Shard() if request.shard is None else Shard.parse(request.shard)
+    search = _search(request, folder)
+    jobs = pair(search.found, folder, format_for(None, request.options), shard, request.also_read)
+    search.found.clear()
+    gc.freeze()
+    gc.enable()
+
+    unreadable = [Report(path, None, "failed", error) for path, error in search.unreadable.items()]
+    done = run_jobs(
+        jobs,
+        request.steps,
+        request.options,
+        overwrite=request.overwrite,
+        skip_existing=request.skip_existing,
+    )
+    reports: Iterable[Report] = chain(unreadable, done)
+    if sys.stderr.isatty() and not request.quiet and not (request.json and sys.stdout.isatty()):
+        reports = _with_progress(reports, len(unreadable) + len(jobs))
+    tally = Tally(search.passed_over)
+    for report in reports:
+        tally.add(report)
+        if report.error:
+            complain(report.error)
+        if printer.json:
+            printer.record(report.as_json())
+    if printer.prints_tables:
+        from poolconv.views.tables import summary_view
+
+        printer.view(lambda console: summary_view(tally, folder, console.width))
+    return int(bool(tally.failed))
+
+
+def _output_folder(request: Request) -> str:
+    folder = request.output
+    if STANDARD in request.inputs:
+        raise UsageError(
+            "standard input cannot join a batch; for a list of names, use --files-from -"
+        )
+    if request.wants_pictures:
+        raise UsageError("--show, --figure and --save-steps are for one input at a time")
+    if folder is None or folder == STANDARD:
+        raise UsageError("several inputs or a folder need -o FOLDER")
+    if not os.path.isdir(folder) and (os.path.exists(folder) or suffix_of(folder) in BY_SUFFIX):
+        raise UsageError(f"several inputs or a folder need -o FOLDER, and {folder} names a file")
+    return folder
+
+
+def _search(request: Request, folder: str) -> Search:
+    search = Search(folder, request.recursive)
+    search.add_arguments(request.inputs)
+    if request.files_from is not None:
+        with (
+            context(request.files_from, UsageError),
+            click.open_file(request.files_from, "rb") as file,
+        ):
+            search.add_listed(split_list(file.read(), request.null))
+    elif not search.found and not search.unreadable:
+        passed = ", ".join(f"{count} {why}" for why, count in search.passed_over.items() if count)
+        raise PoolconvError(
+            f"no images in {', '.join(request.inputs)}; passed over: {passed or 'nothing'}"
+        )
+    return search
+
+
+def _with_progress(reports: Iterable[Report], total: int) -> Iterator[Report]:
+    from rich import progress
+    from rich.console import Console
+    from rich.text import Text
+
+    class Rate(progress.ProgressColumn):
+        def render(self, task: progress.Task) -> Text:
+            return Text(f"{task.speed or 0:.1f} files/s")
+
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        Rate(),
+        progress.TimeRemainingColumn(),
+    )
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    with progress.Progress(
+        *columns, "left", console=console, transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=total)
+        for report in reports:
+            yield report
+            bar.advance(task)

@@ -1,0 +1,93 @@
+"""The options that commands share, each declared once."""
+
+from typing import Any
+
+import click
+
+from poolconv.cli.parsing import completing
+from poolconv.options import CHOICES, MAX_PIXELS
+
+PATH = click.Path(readable=False, allow_dash=True)  # Checked later, so one bad file stops no batch.
+
+
+def _flag(*names: str, help: str) -> click.Option:
+    return click.Option(names, is_flag=True, help=help)
+
+
+def _valued(*names: str, metavar: str, help: str, **settings: Any) -> click.Option:
+    return click.Option(names, metavar=metavar, help=help, **settings)
+
+
+def _choice(name: str, help: str, metavar: str | None = None) -> click.Option:
+    choices = CHOICES[name]
+    return _valued(
+        f"--{name}",
+        metavar=metavar or "|".join(choices),
+        help=help,
+        shell_complete=completing(choices),
+    )
+
+
+JSON = _flag("--json", help="Print one line of JSON for each input, in place of the table.")
+STRICT = _flag("--strict", help="Fail, before writing, if any pixel would be dropped.")
+
+READING = [
+    _flag("--gray", help="Convert to grey first."),
+    _valued("--frame", metavar="N", type=int, help="Take one frame or page, counting from 0."),
+    _choice("layout", "Axes of NPY arrays, in and out. Default: hwc."),
+    _choice("alpha", "Whether alpha weighs the colours (default) or is a plain channel."),
+    _valued(
+        "--max-pixels", metavar="N", type=int, help=f"Refuse larger images. Default: {MAX_PIXELS}."
+    ),
+]
+
+RUNNING = [
+    click.Argument(["inputs"], nargs=-1, type=PATH, metavar="INPUT..."),
+    _valued(
+        "-o",
+        "--output",
+        metavar="PATH",
+        type=PATH,
+        help="A file, a folder, or - for standard output. Default: NAME.COMMAND.EXT.",
+    ),
+    _valued(
+        "--format",
+        metavar="NAME",
+        help="png, jpeg, tiff, npy, txt, ... Default: from the output's suffix, else the input's.",
+    ),
+    _choice("dtype", "The output's type: uint8, int16, float32, ...", "TYPE"),
+    _choice("range", "How values map into that type. signed: zero is mid-grey."),
+    _valued(
+        "--quality",
+        metavar="1-100",
+        type=int,
+        help="For JPEG (default 95), WebP and AVIF (default lossless).",
+    ),
+    _choice("compression", "Default: fast."),
+    *READING,
+    _flag("-r", "--recursive", help="Search subfolders too, and mirror them."),
+    _valued("--files-from", metavar="FILE|-", type=PATH, help="Read input names, one a line."),
+    _flag("-0", "--null", help="Those names end in NUL, as from find -print0."),
+    _valued("-j", "--jobs", metavar="N", type=int, help="Threads. Default: one for each CPU."),
+    _valued("--shard", metavar="K/N", help="Do only the K-th of N stable parts of a batch."),
+    _flag("--overwrite", help="Let names that poolconv chose replace other files."),
+    _flag("--skip-existing", help="Leave outputs that exist: resume a batch."),
+    _flag("--dry-run", help="Report sizes and drops from headers; write nothing."),
+    STRICT,
+    JSON,
+    _flag("-q", "--quiet", help="Print only errors."),
+    _flag("--show", help="Show the input beside the output in the terminal."),
+    _valued("--figure", metavar="FILE", type=PATH, help="Draw every step in a PNG, for a slide."),
+    _valued("--save-steps", metavar="FOLDER", type=PATH, help="Write each step's values as NPY."),
+]
+
+PLANNING = [click.Argument(["source"], type=PATH, metavar="WxH[xC]|IMAGE"), *READING, STRICT, JSON]
+
+EXPLAINING = [
+    click.Argument(["source"], type=PATH, metavar="INPUT"),
+    _valued("--row", metavar="R", type=int, required=True, help="The output cell's row, from 0."),
+    _valued("--col", metavar="C", type=int, required=True, help="Its column, from 0."),
+    _valued("--channel", metavar="K", type=int, default=0, help="Its channel. Default: 0."),
+    *READING,
+    JSON,
+]

@@ -1,0 +1,115 @@
+"""Click, taught about steps: their order, and their two spellings."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import click
+
+from poolconv.cli.output import ClosedPipeError
+from poolconv.errors import UsageError, context
+from poolconv.steps import Step
+from poolconv.syntax import KINDS, StepOption, parse_step
+
+
+class Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise ClosedPipeError from None
+
+
+class OneStepCommand(Command):
+    """`conv`, `pool` and `flip`: the step's keys are options. The callback gets `steps`."""
+
+    def __init__(self, name: str, params: list[click.Parameter], **settings: Any) -> None:
+        own = [_as_click_option(option) for option in KINDS[name].options]
+        super().__init__(name, params=[*own, *params], **settings)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        kind = str(self.name)
+        values = {o.name: ctx.params.pop(o.name.replace("-", "_")) for o in KINDS[kind].options}
+        given = {name: str(value) for name, value in values.items() if value not in (None, False)}
+        with context(kind):
+            ctx.params["steps"] = [parse_step(kind, given.pop(next(iter(values)), ""), given)]
+        return super().invoke(ctx)
+
+
+class ManyStepsCommand(Command):
+    """Steps are options, in command-line order. The callback gets `steps`."""
+
+    def __init__(self, name: str, params: list[click.Parameter], **settings: Any) -> None:
+        super().__init__(name, params=[*map(_step_option, KINDS), *params], **settings)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Click keeps the order of one option's values, but not that of different options.
+        ctx.meta["order"] = [name[2:] for name in self._valued_options(args) if name[2:] in KINDS]
+        return super().parse_args(ctx, args)
+
+    def _valued_options(self, args: Sequence[str]) -> Iterator[str]:
+        options = (p for p in self.params if isinstance(p, click.Option) and not p.is_flag)
+        valued = {name for option in options for name in option.opts}
+        words = iter(args)
+        for word in words:
+            if word == "--":
+                return
+            name, equals, _ = word.partition("=")
+            if word.startswith("--") and name in valued:
+                yield name
+                if not equals:
+                    next(words, None)
+            elif word.startswith("-") and not word.startswith("--"):  # As in `-qo FILE`.
+                letters = [f"-{letter}" in valued for letter in word[1:]]
+                if True in letters and letters.index(True) == len(letters) - 1:
+                    next(words, None)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        values = {kind: iter(ctx.params.pop(kind)) for kind in KINDS}
+        steps: list[Step] = []
+        for number, kind in enumerate(ctx.meta["order"], 1):
+            with context(f"step {number} (--{kind})"):
+                steps.append(parse_step(kind, next(values[kind])))
+        if not steps:
+            raise UsageError("no steps; add some, such as --conv sobel-x --pool max,size=2")
+        ctx.params["steps"] = steps
+        return super().invoke(ctx)
+
+
+def completing(names: Sequence[str]) -> Callable[..., list[str]]:
+    return lambda context, parameter, typed: [name for name in names if name.startswith(typed)]
+
+
+def _completer(option: StepOption) -> Callable[..., list[Any]]:
+    if option.name != "kernel":
+        return completing(option.choices)
+
+    def kernels(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
+        from poolconv.kernels import NAMED
+
+        names = completing(list(NAMED))(context, parameter, typed)
+        return names or click.Path().shell_complete(context, parameter, typed)
+
+    return kernels
+
+
+def _as_click_option(option: StepOption) -> click.Option:
+    if option.metavar is None:
+        return click.Option([f"--{option.name}"], is_flag=True, help=option.help)
+    return click.Option(
+        [f"--{option.name}"],
+        metavar=option.metavar,
+        help=option.help,
+        shell_complete=_completer(option),
+    )
+
+
+def _step_option(kind: str) -> click.Option:
+    first, *others = KINDS[kind].options
+    keys = f" Then any ,KEY=VALUE for the options of `poolconv {kind}`." * bool(others)
+    return click.Option(
+        [f"--{kind}"],
+        multiple=True,
+        metavar=first.name.upper() + "[,...]" * bool(others),
+        help=first.help + keys,
+        shell_complete=_completer(first),
+    )

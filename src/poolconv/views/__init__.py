@@ -1,0 +1,1 @@
+"""What users see. Views read plans and reports; they decide nothing."""

@@ -1,0 +1,106 @@
+"""The report for one input, and the summary of a batch."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.cells import cell_len
+from rich.table import Table
+from rich.text import Text
+
+from poolconv.batch.tally import Tally
+from poolconv.errors import printable
+from poolconv.files import shown
+from poolconv.planning import Plan
+from poolconv.report import Report
+from poolconv.views import words
+
+View = Iterator[Table | Text | str]  # A plain string is one line, printed as it is.
+
+_LEAST_FIRST_COLUMN = 18
+_MOST_LISTED = 10
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[list[str]]], width: int) -> Table:
+    """Cells are lists of lines. Only the first column wraps, so that no number is ever cut."""
+    columns = list(zip([header.split("\n") for header in headers], *rows, strict=True))
+    others = sum(max(cell_len(line) for cell in c for line in cell) + 3 for c in columns[1:])
+    room = max(width - others - 4, _LEAST_FIRST_COLUMN)
+    result = Table(*headers, box=box.ROUNDED, show_lines=any(len(row[0]) > 1 for row in rows))
+    for first, *rest in rows:
+        wrapped = [part for line in first for part in words.wrapped(line, room)]
+        result.show_lines |= len(wrapped) > 1 or any(len(cell) > 1 for cell in rest)
+        result.add_row(*(Text("\n".join(cell)) for cell in (wrapped, *rest)))
+    return result
+
+
+def steps_table(plan: Plan, width: int) -> Table:
+    rows = []
+    for layer in plan.layers:
+        operation, dropped = words.operation(layer.step), layer.dropped
+        losses = [*words.by_side(dropped), words.count(dropped.pixels, "pixel")]
+        rows.append(
+            [
+                [words.step_label(layer.step), *[f"({operation})"] * bool(operation)],
+                [str(layer.input)],
+                [str(layer.output)],
+                words.padding(layer.padding),
+                losses if dropped.pixels else ["none"],
+            ]
+        )
+    axes = "WxHxC" if max(plan.input.channels, plan.output.channels) > 1 else "WxH"
+    return table(["Step", f"Input\n{axes}", f"Output\n{axes}", "Padding", "Dropped"], rows, width)
+
+
+def unread_line(plan: Plan) -> str:
+    if not (unread := plan.unread).pixels:
+        return "Unread: none; every input pixel is read."
+    share = words.share(unread.pixels, plan.input.pixels)
+    return f"Unread: {words.loss(unread)}, {share} of the input."
+
+
+def report_view(report: Report, width: int) -> View:
+    output = printable(shown(report.output or "", "output"))
+    if report.plan is None:
+        yield f"Skipped: {output} exists."
+        return
+    yield steps_table(report.plan, width)
+    yield unread_line(report.plan)
+    yield from _clipping(report.clipped_low, report.clipped_high)
+    yield from (f"Note: {printable(note)}." for note in report.notes)
+    frames = f"{report.frames} frames of " * (report.frames > 1)
+    verb = "Wrote" if report.status == "written" else "Would write"
+    yield f"{verb} {output} ({frames}{report.plan.output}, {report.dtype})."
+
+
+def _clipping(low: int, high: int) -> View:
+    if low or high:
+        line = f"Clipped: {low} low and {high} high. NPY, TIFF or --range would keep them."
+        yield Text(line, "yellow")
+
+
+def summary_view(tally: Tally, folder: str, width: int) -> View:
+    sizes = tally.sizes.most_common()
+    rows = [
+        [[str(files)], [str(before)], [str(after)], [words.loss(unread)]]
+        for (before, after, unread), files in sizes[:_MOST_LISTED]
+    ]
+    if rest := sizes[_MOST_LISTED:]:
+        losing = sum(files for (*_, unread), files in rest if unread.pixels)
+        total, kinds = sum(files for _, files in rest), words.count(len(rest), "more size")
+        rows.append([[str(total)], [kinds], [""], [f"some in {words.count(losing, 'file')}"]])
+    if rows:
+        yield table(["Files", "Input WxH", "Output WxH", "Unread in each"], rows, width)
+    yield from _clipping(tally.clipped_low, tally.clipped_high)
+    for note, files in tally.notes.most_common(_MOST_LISTED):
+        yield f"Note: {printable(note)} ({words.count(files, 'file')})."
+    if len(tally.notes) > _MOST_LISTED:
+        yield f"Note: {len(tally.notes) - _MOST_LISTED} more kinds; --json lists them all."
+    if passed := [f"{number} {why}" for why, number in tally.passed_over.items() if number]:
+        yield f"Passed over: {', '.join(passed)}."
+    yield from (Text(f"Failed: {printable(name)}", "red") for name in tally.failed[:_MOST_LISTED])
+    if len(tally.failed) > _MOST_LISTED:
+        yield Text(f"Failed: {len(tally.failed) - _MOST_LISTED} more.", "red")
+    totals = ", ".join(
+        f"{number} {status}" for status, number in sorted(tally.statuses.items())[::-1]
+    )
+    yield f"{totals or 'No files'}; output in {printable(folder)}"

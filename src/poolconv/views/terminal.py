@@ -1,0 +1,83 @@
+"""`--show`: the input beside the output. Every mark is a character, so colour is never needed."""
+
+from itertools import zip_longest
+
+import numpy as np
+from rich.text import Text
+
+from poolconv.parts import Part
+from poolconv.views import words
+from poolconv.views.scenes import Scene, scene
+from poolconv.views.tables import View
+
+_RAMP = " .:-=+%#@"
+_GAP = "   ->   "
+_MOST_ROWS = 32
+_MOST_NUMBERS = 16
+
+
+def show_view(part: Part, width: int, colour: bool) -> View:
+    room = _MOST_ROWS, max((width - len(_GAP)) // 4, _MOST_NUMBERS)
+    scenes = [scene(part, steps, room) for steps in (0, len(part.plan.layers))]
+    numeric = all(
+        shown.shrink == shown.shape.channels == 1 and max(shown.shape) <= _MOST_NUMBERS
+        for shown in scenes
+    )
+    left, right = (
+        [
+            Text(f"{name} {shown.title}", "bold"),
+            *(_numbers(shown) if numeric else _blocks(shown, colour)),
+        ]
+        for name, shown in zip(("Input", "Output"), scenes, strict=True)
+    )
+    left_width = max(len(line) for line in left)
+    if left_width + len(_GAP) + max(len(line) for line in right) > width:
+        yield from (*left, Text(), *right)
+    else:
+        for row, (first, second) in enumerate(zip_longest(left, right, fillvalue=Text())):
+            gap = " " * (left_width - len(first)) + (_GAP if row == 1 else " " * len(_GAP))
+            yield Text.assemble(first, gap * bool(second), second)
+    if legend := _legend(scenes, numeric):
+        yield "; ".join(legend)
+    yield ""
+
+
+def _legend(scenes: list[Scene], numeric: bool) -> list[str]:
+    first, legend = scenes[0], []
+    if first.winners is not None:
+        legend.append("[n] wins a window" if numeric else "* wins a window in some channel")
+    if first.loss:
+        holds = "is" if first.shrink == 1 else "holds pixels that are"
+        legend.append("(n) is never read" if numeric else f"xx {holds} never read")
+    if not numeric and any(shown.is_maps for shown in scenes):
+        legend.append("of many channels, the first is shown")
+    return legend
+
+
+def _numbers(shown: Scene) -> list[Text]:
+    spelled = [[words.number(value) for value in row] for row in shown.samples[:, :, 0]]
+    size, unread = max(len(cell) for row in spelled for cell in row) + 2, shown.unread
+    lines = [Text() for _ in spelled]
+    for row, column in np.ndindex(unread.shape):
+        cell, style = f"{spelled[row][column]} ", ""
+        if unread[row, column]:
+            cell, style = f"({spelled[row][column]})", "red"
+        elif shown.winners is not None and shown.winners[row, column, 0]:
+            cell, style = f"[{spelled[row][column]}]", "bold green"
+        lines[row].append(cell.rjust(size), style)
+    return lines
+
+
+def _blocks(shown: Scene, colour: bool) -> list[Text]:
+    """Two characters to a pixel, which is about square."""
+    rgb, unread = shown.to_rgb(0 if shown.is_maps else None)[0], shown.unread
+    lines = [Text() for _ in rgb]
+    for row, column in np.ndindex(unread.shape):
+        red, green, blue = rgb[row, column].tolist()
+        brightness = (2 * red + 5 * green + blue) // 8
+        shade = " " if colour else _RAMP[brightness * len(_RAMP) // 256]
+        wins = shown.winners is not None and shown.winners[row, column].any()
+        cell = "xx" if unread[row, column] else shade + ("*" if wins else shade)
+        ink = "red" if unread[row, column] else "black" if brightness > 127 else "white"
+        lines[row].append(cell, f"{ink} on #{red:02x}{green:02x}{blue:02x}" if colour else "")
+    return lines

@@ -1,0 +1,74 @@
+"""Numbers and losses in words, the same in every view."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from poolconv.errors import printable
+from poolconv.geometry import Loss, Pair, Sides
+from poolconv.steps import Conv, Step
+
+_BREAKS = (r",(?=[a-z-]+=)|;", " ", r"[,/\\=_]")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def number(value: Any) -> str:
+    """Whole numbers in full; others to the digits that their sums can be checked by."""
+    value = value.item() if hasattr(value, "item") else value
+    if value != value:
+        return "NaN"
+    if isinstance(value, int) or (value.is_integer() and abs(value) < 1e15):
+        return str(int(value))
+    return f"{value:.7g}"
+
+
+def size(pair: Pair) -> str:
+    return f"{pair.columns}x{pair.rows}"
+
+
+def by_side(amounts: Sequence[int]) -> list[str]:
+    return [
+        f"{amount} {side}" for amount, side in zip(amounts, Sides._fields, strict=False) if amount
+    ]
+
+
+def padding(sides: Sides) -> list[str]:
+    if len(set(sides)) == 1:
+        return [f"{sides.top} all round" if sides.top else "none"]
+    return by_side(sides)
+
+
+def loss(lost: Loss) -> str:
+    if not lost.pixels:
+        return "none"
+    return f"{count(lost.pixels, 'pixel')} ({', '.join(by_side(lost)) or 'between windows'})"
+
+
+def share(part: int, whole: int) -> str:
+    percent = 100 * part / whole
+    return "under 0.01%" if percent < 0.01 else f"{percent:.2f}%"
+
+
+def step_label(step: Step) -> str:
+    return printable(str(step))
+
+
+def wrapped(text: str, room: int) -> list[str]:
+    """Lines broken at the most natural place there is; inside a number only as a last resort."""
+    lines = []
+    while len(text) > room:
+        ends = ([found.end() for found in re.finditer(mark, text[: 2 * room])] for mark in _BREAKS)
+        fitting = ([end for end in some if room // 3 < end <= room] for some in ends)
+        cut = next((some[-1] for some in fitting if some), room)
+        lines.append(text[:cut].rstrip())
+        text = text[cut:].lstrip()
+    return [*lines, text]
+
+
+def operation(step: Step) -> str | None:
+    if not isinstance(step, Conv):
+        return None
+    return "true convolution" if step.flip_kernel else "cross-correlation"
