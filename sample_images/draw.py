@@ -8,12 +8,12 @@ from PIL import Image, ImageDraw
 # The feathers outshine their surroundings in every channel, so max pooling invents no colour.
 COLOURS = {
     ".": (44, 92, 88),  # Reeds.
-    "Y": (255, 220, 90),  # Feathers.
-    "w": (228, 172, 88),  # Wing.
-    "b": (250, 128, 88),  # Beak.
+    "Y": (255, 220, 104),  # Feathers.
+    "w": (228, 172, 96),  # Wing.
+    "b": (250, 128, 96),  # Beak.
     "e": (0, 0, 0),  # Eye: the only pure black.
     "~": (26, 52, 90),  # Water.
-    "-": (96, 150, 200),  # Ripples.
+    "-": (40, 76, 104),  # Ripples.
 }
 DUCK = """
 ................

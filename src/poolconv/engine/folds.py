@@ -50,13 +50,12 @@ def fold_down(block: Array, run: Run, combine: np.ufunc) -> Array:
         return _fold_by_doubling(block, run, combine)
     if size == 1:
         return block[run.tap(0)]
-    result: Array
     if size > 2 * len(run.outputs) and run.axis.dilation == 1:
-        result = np.empty_like(block[run.tap(0)])
-        for index, row in enumerate(result):
+        reduced: Array = np.empty_like(block[run.tap(0)])
+        for index, row in enumerate(reduced):
             combine.reduce(block[index * stride :][:size], axis=0, dtype=block.dtype, out=row)
-        return result
-    result = combine(block[run.tap(0)], block[run.tap(1)])
+        return reduced
+    result: Array = combine(block[run.tap(0)], block[run.tap(1)])
     for index in range(2, size):
         combine(result, block[run.tap(index)], out=result)
     return result

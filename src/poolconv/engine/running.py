@@ -19,7 +19,7 @@ from poolconv.threads import ordered_map
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_TASK_TILES = 4  # Handing work to a thread costs about as much as a light tile.
+_TASK_TILES = 2  # Handing work to a thread costs about as much as a light tile.
 _BAND_BYTES = 16 << 20
 _LARGE_WINDOW_BYTES = 16 << 20
 _UFUNC_BUFFER = 512  # With the default, NumPy copies rows shorter than 4096 samples before adding.

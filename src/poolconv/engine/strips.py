@@ -8,7 +8,7 @@ from poolconv.engine.stages import Stage
 from poolconv.engine.values import Array
 from poolconv.geometry import Shape
 
-TILE_BYTES = 1 << 20  # The largest block on a tile's way, where the windows allow.
+TILE_BYTES = 2 << 20  # The largest block on a tile's way, where the windows allow.
 _MARGIN_SHARE = 4  # A tile is this many times the margin that its neighbours read again.
 _LEAST_WIDTH = 256
 _MOST_BYTES = 8 << 20  # Large windows may grow a tile to this, to read less twice.

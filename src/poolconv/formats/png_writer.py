@@ -62,7 +62,7 @@ def _header_chunks(picture: Picture) -> Iterator[bytes]:
             yield pack(b"tRNS", picture.palette[:, 3].tobytes())
     if picture.resolution:
         dpi, x, y = picture.resolution.dpi, picture.resolution.x, picture.resolution.y
-        counts = [n / 0.0254 for n in dpi] if dpi else [1000 * n / min(x, y) for n in (x, y)]
+        counts = [n / 0.0254 for n in dpi] if dpi else [1000, 1000 * y / x]
         whole = (min(max(round(count), 1), (1 << 31) - 1) for count in counts)
         yield pack(b"pHYs", struct.pack(">IIB", *whole, bool(dpi)))
     if picture.frames > 1:

@@ -12,7 +12,7 @@ _BYTE, _WORD = ("uint8",), ("uint8", "uint16")
 
 
 class Format(NamedTuple):
-    """Its module has `read(source, name, options)` and `write(stream, picture, pixels, options)`."""
+    """Its module has a `read` and a `write`, alike for all formats."""
 
     name: str
     suffixes: tuple[str, ...]

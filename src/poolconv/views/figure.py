@@ -67,7 +67,7 @@ def _panels(part: Part) -> list[_Panel]:
         lines = [(line, ink) for text, ink in captions for line in textwrap.wrap(text, letters)]
         result.append(
             _Panel(
-                f"{name}  {shown.shape}",
+                f"{name}: {shown.shape}",
                 image,
                 lines,
                 part.plan.steps[steps - 1] if steps else None,

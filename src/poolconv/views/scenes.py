@@ -13,6 +13,7 @@ from poolconv.planning import Layer, plan
 from poolconv.steps import Pool
 from poolconv.views import words
 
+_FEW_SAMPLES = 5000
 _MOST_WINNER_SAMPLES = 1 << 22
 
 
@@ -46,15 +47,16 @@ class Scene(NamedTuple):
         """8-bit RGB of the picture or of one channel, and how it was mapped, if it was."""
         colours = self.samples[:, :, : self.shape.channels - (self.alpha is not None)]
         values = (colours if channel is None else colours[:, :, channel, None]).astype(float)
-        finite = np.isfinite(values)
-        least, most = values.min(where=finite, initial=0), values.max(where=finite, initial=0)
-        span = f"{least:.4g} to {most:.4g}"
+        finite = np.append(values[np.isfinite(values)], 0)
+        outliers = 0.002 * (finite.size > _FEW_SAMPLES)  # A few extremes would leave the rest flat.
+        least, most = np.quantile(finite, (outliers, 1 - outliers))
+        peak = max(-least, most) or np.abs(finite).max() or 1
         if self.white and ((values < 0) | (values > self.white)).mean() < 0.05:
             shades, note = values / self.white, ""
         elif least < 0:
-            shades, note = 0.5 + values / (2 * max(-least, most)), f"{span}; grey is 0"
+            shades, note = 0.5 + values / (2 * peak), f"grey is 0, white is {peak:.4g}"
         else:
-            shades, note = values / (most or 1), f"black to white is {span}"
+            shades, note = values / peak, f"black is 0, white is {peak:.4g}"
         shades = np.nan_to_num(shades).clip(0, 1)
         if self.alpha:
             cover = np.nan_to_num(self.samples[:, :, -1:] / self.alpha).clip(0, 1)
