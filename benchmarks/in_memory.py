@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -34,7 +35,9 @@ def opencv_pool(image, method, size, stride):
     elif method == "median":
         result = cv2.medianBlur(image, size)
     else:
-        result = cv2.boxFilter(image, -1 if method == "avg" else cv2.CV_32F, (size, size), normalize=method == "avg")
+        result = cv2.boxFilter(
+            image, -1 if method == "avg" else cv2.CV_32F, (size, size), normalize=method == "avg"
+        )
     return np.ascontiguousarray(result[::stride, ::stride])
 
 
@@ -58,7 +61,9 @@ def pool_case(method, size, stride):
 def conv_case(title, kernel, stride=1, dilation=1, pad_mode="zeros", separable=False, **more):
     step = Conv(kernel, stride=stride, dilation=dilation, padding="same", pad_mode=pad_mode, **more)
     weights = np.zeros([(side - 1) * dilation + 1 for side in step.size], np.float32)
-    weights[::dilation, ::dilation] = np.reshape(step.kernel.weights, step.size) / step.kernel.divisor
+    weights[::dilation, ::dilation] = (
+        np.reshape(step.kernel.weights, step.size) / step.kernel.divisor
+    )
     line, border = weights.sum(axis=0), BORDERS.get(pad_mode, cv2.BORDER_REPLICATE)
 
     def opencv(image):
@@ -84,8 +89,12 @@ def conv_case(title, kernel, stride=1, dilation=1, pad_mode="zeros", separable=F
 def cases(channels):
     for method in "max", "min", "avg", "sum":
         windows = [(2, 2), (3, 2), (3, 1), (8, 8), (7, 1), (15, 1), (31, 1), (31, 31)]
-        yield from (pool_case(method, *w) for w in (windows if method in ("max", "avg") else windows[:1]))
-    yield from (pool_case("median", *window) for window in [(2, 2), (3, 2), (3, 1), (5, 1), (15, 15)])
+        yield from (
+            pool_case(method, *w) for w in (windows if method in ("max", "avg") else windows[:1])
+        )
+    yield from (
+        pool_case("median", *window) for window in [(2, 2), (3, 2), (3, 1), (5, 1), (15, 15)]
+    )
     yield from (pool_case("mode", size, size) for size in (2, 4, 16))
     yield "avg global", [Pool("avg", "global")], {"OpenCV": cv2.mean} if channels < 5 else {}
     yield "max global", [Pool("max", "global")], {}
@@ -103,7 +112,11 @@ def cases(channels):
     for axis, mirror in FLIPS.items():
         code = {"horizontal": 1, "vertical": 0}.get(axis, -1)
         opencv = cv2.transpose if mirror.transpose else partial(cv2.flip, flipCode=code)
-        yield f"flip {axis}", [Flip(axis)], {"OpenCV": opencv} if axis != "anti-diagonal" and channels < 5 else {}
+        yield (
+            f"flip {axis}",
+            [Flip(axis)],
+            {"OpenCV": opencv} if axis != "anti-diagonal" and channels < 5 else {},
+        )
     side, stride = (7, 2) if channels < 5 else (3, 1)
     weights = np.random.default_rng(0).normal(size=(64, channels, side, side)).astype(np.float32)
     layer = Conv(weights, stride=stride, padding=side // 2)
@@ -139,14 +152,21 @@ def milliseconds(work):
 def time_peers(image, steps, peers, wanted):
     times = {}
     if "OpenCV" in peers:
-        try:
+        with suppress(cv2.error):  # It lacks some types and numbers of channels.
             times["OpenCV"] = milliseconds(lambda: peers["OpenCV"](image))
-        except cv2.error:
-            pass  # It lacks this type or number of channels.
     first = steps[0]
     in_onnx = len(steps) > 1 or (isinstance(first, Pool) and first.method in ("max", "avg"))
-    if "ONNX" in wanted and in_onnx and (len(steps) > 1 or not first.size or first.size[0] <= 4 * first.stride[0]):
-        as_is = image.dtype == np.uint8 and isinstance(first, Pool) and first.method == "max" and first.size
+    if (
+        "ONNX" in wanted
+        and in_onnx
+        and (len(steps) > 1 or not first.size or first.size[0] <= 4 * first.stride[0])
+    ):
+        as_is = (
+            image.dtype == np.uint8
+            and isinstance(first, Pool)
+            and first.method == "max"
+            and first.size
+        )
         batch = as_batch(np.atleast_3d(image), np.uint8 if as_is else np.float32)
         session = session_for(steps, batch)
         times["ONNX"] = milliseconds(lambda: session.run(None, {"input": batch}))
@@ -171,12 +191,16 @@ def main():
         print_header("Steps", "poolconv ms", *(f"{peer} ms (speed-up)" for peer in names))
         alpha = name == "alpha"
         for title, steps, peers in cases(np.atleast_3d(image).shape[2] - alpha):
-            too_large = isinstance(steps[0], Pool) and (steps[0].size or [0])[0] > min(image.shape[:2])
+            too_large = isinstance(steps[0], Pool) and (steps[0].size or [0])[0] > min(
+                image.shape[:2]
+            )
             if too_large or not re.search(arguments.steps, title):
                 continue
             # Like OpenCV, return the input's type, except for sums and feature maps.
             dtype = None if len(steps) > 1 or title.startswith("sum") else image.dtype
-            ours = milliseconds(partial(apply, image, steps, dtype=dtype, layout="hwc", alpha=alpha))
+            ours = milliseconds(
+                partial(apply, image, steps, dtype=dtype, layout="hwc", alpha=alpha)
+            )
             times = {} if alpha else time_peers(image, steps, peers, names)
             cells = (f"{times[p]:.3g} ({times[p] / ours:.1f})" if p in times else "" for p in names)
             print_row(title, f"{ours:.3g}", *cells)

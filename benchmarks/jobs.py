@@ -14,7 +14,11 @@ from harness import POOLCONV, deep_grey, dense_kernel, load_photo, print_header,
 from PIL import Image
 
 HERE = Path(__file__).resolve().parent
-PEERS = {"OpenCV": "with_opencv.py", "libvips": "with_libvips.py", "Pillow + SciPy": "with_pillow.py"}
+PEERS = {
+    "OpenCV": "with_opencv.py",
+    "libvips": "with_libvips.py",
+    "Pillow + SciPy": "with_pillow.py",
+}
 STEPS = {
     "max": "--pool max,size=2",
     "avg": "--pool avg,size=2",
@@ -31,7 +35,11 @@ MAGICK = {
     "-morphology Dilate Rectangle:3x3+2+2 -define sample:offset=25 -sample 50% "
     "-crop -1-1 +repage -flop",
 }
-MAGICK_SETTINGS = {".png": "-quality 12", ".jpg": "-quality 90 -sampling-factor 1x1", ".tif": "-compress none"}
+MAGICK_SETTINGS = {
+    ".png": "-quality 12",
+    ".jpg": "-quality 90 -sampling-factor 1x1",
+    ".tif": "-compress none",
+}
 
 
 class Job(NamedTuple):
@@ -73,7 +81,14 @@ def commands_for(job, folder, targets):
     quality = ["--quality", 90] * (job.suffix == ".jpg")
     commands = {"poolconv": [POOLCONV, "run", source, *steps, *quality, "-o", targets["poolconv"]]}
     for name, script in PEERS.items():
-        commands[name] = [sys.executable, HERE / "peers" / script, job.work, source, targets.get(name), kernel]
+        commands[name] = [
+            sys.executable,
+            HERE / "peers" / script,
+            job.work,
+            source,
+            targets.get(name),
+            kernel,
+        ]
     if "ImageMagick" in targets:
         weights = ",".join(map(str, dense_kernel(7).ravel()))
         words = f"{MAGICK[job.work].format(weights=weights)} {MAGICK_SETTINGS[job.suffix]}".split()

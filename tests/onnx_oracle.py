@@ -30,7 +30,9 @@ def nodes_for(step, channels):
         if step.mirror.transpose:
             yield "Transpose", [], {"perm": [0, 1, 3, 2]}
     elif isinstance(step, Conv):
-        weights = np.float32(np.reshape(step.kernel.weights, step.kernel.shape) / step.kernel.divisor)
+        weights = np.float32(
+            np.reshape(step.kernel.weights, step.kernel.shape) / step.kernel.divisor
+        )
         groups = channels if weights.ndim == 2 else 1
         weights = np.tile(weights, (groups, 1, 1, 1))
         bias = np.float32(np.broadcast_to(step.bias, len(weights)))
@@ -50,7 +52,9 @@ def session_for(steps, batch):
         for operator, inputs, attributes in nodes_for(step, channels):
             names = [f"constant{len(constants) + number}" for number in range(len(inputs))]
             constants += map(numpy_helper.from_array, inputs, names)
-            nodes.append(helper.make_node(operator, [name, *names], [f"node{len(nodes)}"], **attributes))
+            nodes.append(
+                helper.make_node(operator, [name, *names], [f"node{len(nodes)}"], **attributes)
+            )
             name = nodes[-1].output[0]
         channels = getattr(step, "channels", None) or channels
     kind = helper.np_dtype_to_tensor_dtype(batch.dtype)
@@ -61,7 +65,9 @@ def session_for(steps, batch):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
 
 
 def run(image, steps):

@@ -13,7 +13,9 @@ SETTINGS = {
 def max_pool(image, size):
     """The maximum of shifted crops, then a subsample: several times faster than `rank`."""
     width, height = image.width - size + 1, image.height - size + 1
-    rows = reduce(pyvips.Image.maxpair, (image.crop(0, y, image.width, height) for y in range(size)))
+    rows = reduce(
+        pyvips.Image.maxpair, (image.crop(0, y, image.width, height) for y in range(size))
+    )
     rows = rows.embed(0, 0, image.width, height + height % 2).subsample(1, 2)
     both = reduce(pyvips.Image.maxpair, (rows.crop(x, 0, width, rows.height) for x in range(size)))
     return both.embed(0, 0, width + width % 2, rows.height).subsample(2, 1)

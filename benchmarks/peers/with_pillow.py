@@ -25,7 +25,9 @@ JOBS = {
     "avg": lambda image: np.asarray(image.reduce(2)),
     "sharpen": lambda image: correlate(image, [[0, -1, 0], [-1, 5, -1], [0, -1, 0]]),
     "dense": lambda image: correlate(image, read_kernel(), stride=2),
-    "chain": lambda image: max_pool(correlate(image, np.outer([1, 2, 1], [1, 2, 1]) / 16), 3)[:, ::-1],
+    "chain": lambda image: max_pool(correlate(image, np.outer([1, 2, 1], [1, 2, 1]) / 16), 3)[
+        :, ::-1
+    ],
 }
 
 

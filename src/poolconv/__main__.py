@@ -10,6 +10,7 @@ def main() -> None:
     for library in "OPENBLAS", "MKL":
         os.environ[f"{library}_NUM_THREADS"] = "1"
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+    sys.setswitchinterval(0.0002)  # Lets codecs come and go while another thread imports.
     gc.disable()  # Imports make no garbage worth looking for. Batches turn it on again.
     try:
         from poolconv.cli.main import run

@@ -73,12 +73,16 @@ class Task:
             for part in self.parts:
                 part.frames()
 
-    def write(self, destination: Destination) -> Report:
-        """Write the result, or with `dry_run` only make sure that the format could hold it."""
+    def rehearse(self, destination: Destination) -> list[_Output]:
+        """All that can be checked and made ready for writing, without the pixels."""
         if destination.path == STANDARD and not self.format.is_text and sys.stdout.isatty():
             raise UsageError(f"{self.format.title} is not for a terminal; redirect it, or use -o")
         with context(shown(self.source, "input")):
-            outputs = self._outputs(self.format, self.options)
+            return self._outputs(self.format, self.options)
+
+    def write(self, destination: Destination) -> Report:
+        """Write the result, or with `dry_run` only report what would be written."""
+        outputs = self.rehearse(destination)
         if self.options.dry_run:
             notes = [note for output in outputs for note in _notes(output)]
             return self._report(destination.path, outputs, notes)

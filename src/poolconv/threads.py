@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -17,13 +17,13 @@ def usable_cpus() -> int:
 
 
 def ordered_map(
-    work: Callable[[Item], Result], items: Sequence[Item], threads: int, lead: int = 3
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, lead: int = 3
 ) -> Iterator[Result]:
     """Like `map`, with at most `lead` results a thread waiting for the caller.
 
     Each call has its own pool, so work that maps in its turn cannot deadlock.
     """
-    if threads == 1 or len(items) < 2:
+    if threads == 1 or (isinstance(items, Sized) and len(items) < 2):
         yield from map(work, items)
         return
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -37,6 +37,7 @@ def ordered_map(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+        pool.shutdown()  # The next pool's threads then inherit these threads' warm memory.
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -63,14 +63,8 @@ def _produce(request: Request, source: str, printer: Printer) -> Report:
     if request.skip_existing and os.path.isfile(destination.path):
         return Report(source, destination.path, "skipped")
 
-    if task.footprint < _SLOW_BYTES:
-        report = task.write(destination)
-    else:  # Rich loads while the codecs work, and Ctrl-C need not wait for them.
-        finish = in_background(lambda: task.write(destination))
-        if printer.prints_tables:
-            import_module("poolconv.views.tables")
-            import_module("rich.console")
-        report = finish()
+    is_slow = task.footprint > _SLOW_BYTES and not request.options.dry_run
+    report = _write_overlapped(task, destination, printer) if is_slow else task.write(destination)
     if not request.wants_pictures:
         return report
     in_colour = task.in_colours()
@@ -78,6 +72,18 @@ def _produce(request: Request, source: str, printer: Printer) -> Report:
         in_colour.write_step(steps, Destination(path, request.overwrite, make_folders=True))
     notes = [f"each step's values are in {request.save_steps}"] * bool(step_files)
     return replace(report, notes=(*report.notes, *notes, *_draw(request, in_colour, printer)))
+
+
+def _write_overlapped(task: Task, destination: Destination, printer: Printer) -> Report:
+    """Load what is needed later while the decoder works. Ctrl-C need not wait for a codec."""
+    decoded = in_background(task.decode)
+    task.rehearse(destination)
+    if printer.prints_tables:
+        import_module("poolconv.views.tables")
+        import_module("rich.console")
+    import_module("concurrent.futures.thread")
+    decoded()
+    return in_background(lambda: task.write(destination))()
 
 
 def _destination(request: Request, source: str, format: Format, into_folder: bool) -> Destination:

@@ -5,17 +5,16 @@ import struct
 from dataclasses import replace
 
 import numpy as np
+from imagecodecs import png_decode
 
 from poolconv.formats.picture import Array, Opened, Picture, corrupt
-from poolconv.formats.png import by_libpng
-from poolconv.formats.png_chunks import FRAME, SIGNATURE, Chunk, pack
+from poolconv.formats.png_chunks import FRAME, Chunk, plain_png
 
 _CLEAR, _RESTORE = 1, 2
 
 
 def animation(picture: Picture, chunks: list[Chunk]) -> Opened:
-    header = bytes(chunks[0].body)
-    tables = [chunk.whole for chunk in chunks if chunk.kind in (b"PLTE", b"tRNS")]
+    tables = [chunk for chunk in chunks if chunk.kind in (b"PLTE", b"tRNS")]
     controls: list[tuple[int, ...]] = []
     bodies: list[list[memoryview]] = []
     for chunk in chunks:
@@ -40,11 +39,8 @@ def animation(picture: Picture, chunks: list[Chunk]) -> Opened:
             region = canvas[top : top + height, left : left + width]
             if region.shape[:2] != (height, width):
                 raise corrupt("PNG", f"frame {number} lies outside the picture")
-            size = pack(b"IHDR", struct.pack(">II", width, height) + header[8:])
-            pixels = pack(b"IDAT", b"".join(bodies[number]))
-            frame = np.atleast_3d(
-                by_libpng(b"".join([SIGNATURE, size, *tables, pixels, pack(b"IEND")]))
-            )
+            still = plain_png(chunks[0], width, height, b"".join(bodies[number]), *tables)
+            frame = np.atleast_3d(png_decode(still))
             before = region.copy()
             region[...] = _over(frame, region, picture.white) if blend and picture.alpha else frame
             if number in frames:

@@ -22,9 +22,12 @@ from poolconv.formats.picture import (
 )
 from poolconv.geometry import Shape
 from poolconv.options import Options
+from poolconv.threads import ordered_map
 
 DEFAULT_QUALITY = 95
 _JFIF, _EXIF, _ICC, _START_OF_SCAN = 0xE0, 0xE1, 0xE2, 0xDA
+_RESTART, _RESTART_INTERVAL = 0xD0, 0xDD
+_BAND_PIXELS = 1 << 19
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _DCT_FRAMES = (0xC0, 0xC1, 0xC2, 0xC9, 0xCA)
 _ICC_TAG = b"ICC_PROFILE\0"
@@ -81,10 +84,10 @@ def _segments(data: bytes | mmap.mmap) -> Iterator[tuple[int, bytes]]:
     at = 2
     while at + 4 <= len(data) and data[at] == 0xFF:
         marker = data[at + 1]
-        if marker == _START_OF_SCAN:
-            return
         end = at + 1 if marker == 0xFF else at + 2 + int.from_bytes(data[at + 2 : at + 4])
         yield marker, data[at + 4 : end]
+        if marker == _START_OF_SCAN:
+            return
         at = end
     raise corrupt("JPEG", "its header is damaged or cut short")
 
@@ -97,20 +100,43 @@ def _resolution(jfif: list[bytes]) -> Resolution | None:
 
 
 def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> None:
-    quality, channels = options.quality or DEFAULT_QUALITY, picture.shape.channels
+    """Bands are encoded apart, on threads, and joined by restart markers. No pixel differs."""
+    quality, (height, width, channels) = options.quality or DEFAULT_QUALITY, picture.shape
     sampling = "Gray" if channels == 1 else "444" if quality >= 90 else "420"
-    data = simplejpeg.encode_jpeg(pixels.array()[0], quality, _COLOUR_SPACES[channels], sampling)
+    block = 16 if sampling == "420" else 8
+    rows = max(_BAND_PIXELS // (16 * width), 1) * 16
+    samples = pixels.array()[0]
+
+    def encode(top: int) -> bytes:
+        band = samples[top : top + rows]
+        return bytes(simplejpeg.encode_jpeg(band, quality, _COLOUR_SPACES[channels], sampling))
+
+    stream.write(b"\xff\xd8" + b"".join(_metadata(picture)))
+    for number, data in enumerate(ordered_map(encode, range(0, height, rows), options.jobs or 1)):
+        *tables, scan = segments = list(_segments(data))
+        if number:
+            stream.write(bytes([0xFF, _RESTART + (number - 1) % 8]))
+        else:
+            for marker, body in tables[1:]:  # All but its own JFIF.
+                whole = body[:1] + height.to_bytes(2) + body[3:] if marker in _FRAMES else body
+                stream.write(_segment(marker, whole))
+            if rows < height:
+                blocks = rows // block * -(-width // block)
+                stream.write(_segment(_RESTART_INTERVAL, blocks.to_bytes(2)))
+            stream.write(_segment(*scan))
+        stream.write(data[2 + sum(4 + len(body) for _, body in segments) : -2])
+    stream.write(b"\xff\xd9")
+
+
+def _metadata(picture: Picture) -> Iterator[bytes]:
     dpi = picture.resolution and picture.resolution.dpi
     density = [min(max(round(count), 1), 0xFFFF) for count in dpi or (1, 1)]
-    stream.write(
-        data[:2] + _segment(_JFIF, b"JFIF\0\1\1" + struct.pack(">BHH2x", bool(dpi), *density))
-    )
+    yield _segment(_JFIF, b"JFIF\0\1\1" + struct.pack(">BHH2x", bool(dpi), *density))
     profile = picture.icc or b""
     starts = range(0, len(profile), _ICC_PIECE_BYTES)
     for number, start in enumerate(starts, 1):
         piece = profile[start : start + _ICC_PIECE_BYTES]
-        stream.write(_segment(_ICC, _ICC_TAG + bytes([number, len(starts)]) + piece))
-    stream.write(memoryview(data)[4 + int.from_bytes(data[4:6]) :])  # All after its own JFIF.
+        yield _segment(_ICC, _ICC_TAG + bytes([number, len(starts)]) + piece)
 
 
 def _segment(marker: int, body: bytes) -> bytes:

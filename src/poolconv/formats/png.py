@@ -5,11 +5,11 @@ import struct
 import zlib
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from imagecodecs import png_decode
 
-from poolconv.formats import exif
+from poolconv.formats import exif, png_bands
 from poolconv.formats.picture import (
     UINT8,
     UINT16,
@@ -52,7 +52,7 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
 
         return [animation(picture, chunks)]
 
-    _, _, depth, colour_type, *_ = HEADER.unpack(first[b"IHDR"].body)
+    _, _, depth, colour_type, _, _, interlaced = HEADER.unpack(first[b"IHDR"].body)
     by_pillow = colour_type == PALETTE or max(picture.shape) > _LIBPNG_LONGEST_SIDE
     if colour_type == PALETTE:
         indexed = picture.shape._replace(channels=1)
@@ -61,7 +61,12 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
         raise unsupported("PNG: over a million pixels a side, and not plain 8-bit", "use TIFF")
 
     def decode(frames: range, threads: int) -> Array:
-        samples = _by_pillow(source, chunks) if by_pillow else by_libpng(source.data)
+        if by_pillow:
+            samples = _by_pillow(source, chunks)
+        elif depth < 8 or interlaced or b"tRNS" in first:
+            samples = png_decode(source.data)
+        else:
+            samples = png_bands.decode(picture, chunks, threads)
         return samples.reshape(1, *samples.shape[:2], -1)
 
     return [Opened(picture, decode)]
@@ -116,12 +121,6 @@ def _palette(first: dict[bytes, Chunk]) -> Array:
         return colours.copy()
     alpha = bytes(first[b"tRNS"].body).ljust(len(colours), b"\xff")[: len(colours)]
     return np.column_stack([colours, np.frombuffer(alpha, UINT8)])
-
-
-def by_libpng(data: Any) -> Array:
-    from imagecodecs import png_decode
-
-    return png_decode(data)
 
 
 def _by_pillow(source: Source, chunks: Iterable[Chunk]) -> Array:

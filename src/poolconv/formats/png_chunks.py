@@ -42,6 +42,16 @@ def split(data: bytes | mmap.mmap) -> Iterator[Chunk]:
         start = end
 
 
-def pack(kind: bytes, body: bytes | memoryview = b"") -> bytes:
+def pack(kind: bytes, body: bytes | bytearray = b"") -> bytes:
     checksum = isal_zlib.crc32(body, isal_zlib.crc32(kind))
     return b"".join((len(body).to_bytes(4), kind, body, checksum.to_bytes(4)))
+
+
+def plain_png(
+    header: Chunk, width: int, height: int, pixels: bytes | bytearray, *tables: Chunk
+) -> bytes:
+    """A whole PNG of another size, with the same kind of samples as the one that has `header`."""
+    resized = pack(b"IHDR", struct.pack(">II", width, height) + header.body[8:])
+    return b"".join(
+        (SIGNATURE, resized, *(t.whole for t in tables), pack(b"IDAT", pixels), pack(b"IEND"))
+    )

@@ -9,10 +9,11 @@ from poolconv.formats.picture import UINT8, Array
 NONE, SUB, UP, AVERAGE, PAETH = range(5)
 
 
-def filtered(rows: Array, step: int, kinds: Sequence[int]) -> Array:
+def filtered(rows: Array, step: int, kinds: Sequence[int], sampling: int = 1) -> Array:
     """Rows of bytes, each after its filter's code; of several `kinds`, each row takes its best.
 
     `step` is the bytes in a pixel. The first row looks at none above, so bands are independent.
+    Filters are judged on one byte in `sampling`.
     """
     out = np.empty((len(rows), rows.shape[1] + 1), UINT8)
     out[:, 0], body = kinds[0], out[:, 1:]
@@ -23,18 +24,22 @@ def filtered(rows: Array, step: int, kinds: Sequence[int]) -> Array:
     np.subtract(rows[0, step:], rows[0, :-step], out=body[0, step:])
     _subtract_prediction(rows, step, kinds[0], body[1:])
     if len(kinds) > 1:
-        least, trial = _roughness(body[1:]), np.empty_like(body[1:])
+        least, trial = _roughness(body[1:], sampling), np.empty_like(body[1:])
         for kind in kinds[1:]:
             _subtract_prediction(rows, step, kind, trial)
-            roughness = _roughness(trial)
+            roughness = _roughness(trial, sampling)
             better = np.flatnonzero(roughness < least)
             out[better + 1, 0], body[better + 1] = kind, trial[better]
             least = np.minimum(least, roughness)
     return out
 
 
-def _roughness(residues: Array) -> Array:
-    sums: Array = np.abs(residues.view(np.int8)).view(UINT8).sum(axis=1, dtype=np.uint32)
+def _roughness(residues: Array, sampling: int) -> Array:
+    sums: Array = (
+        np.abs(residues[:, ::sampling].view(np.int8).copy())
+        .view(UINT8)
+        .sum(axis=1, dtype=np.uint32)
+    )
     return sums
 
 

@@ -63,7 +63,7 @@ def _header_chunks(picture: Picture) -> Iterator[bytes]:
     if picture.resolution:
         dpi, x, y = picture.resolution.dpi, picture.resolution.x, picture.resolution.y
         counts = [n / 0.0254 for n in dpi] if dpi else [1000, 1000 * y / x]
-        whole = (min(max(round(count), 1), (1 << 31) - 1) for count in counts)
+        whole = [min(max(round(count), 1), (1 << 31) - 1) for count in counts]
         yield pack(b"pHYs", struct.pack(">IIB", *whole, bool(dpi)))
     if picture.frames > 1:
         yield pack(b"acTL", struct.pack(">II", picture.frames, picture.plays or 0))
@@ -72,8 +72,8 @@ def _header_chunks(picture: Picture) -> Iterator[bytes]:
 def _delay(milliseconds: float) -> tuple[int, int]:
     from fractions import Fraction
 
-    seconds = Fraction(min(milliseconds / 1000, 0xFFFF))
-    return seconds.limit_denominator(max(int(0xFFFF / max(seconds, 1)), 1)).as_integer_ratio()
+    seconds = min(milliseconds / 1000, 0xFFFF)
+    return Fraction(seconds).limit_denominator(int(0xFFFF / max(seconds, 1))).as_integer_ratio()
 
 
 def _zlib_stream(bands: Iterator[_Band], height: int) -> Iterator[bytes]:
@@ -110,7 +110,9 @@ def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
     pieces, adler = [], 1
     count = max(_PIECE_BYTES // rows.shape[1], 1)
     for top in range(0, len(rows), count):
-        lines = filtered(rows[max(top - 1, 0) : top + count], step, kinds)[bool(top) :].data
+        lines = filtered(rows[max(top - 1, 0) : top + count], step, kinds, 1 if small else 7)[
+            bool(top) :
+        ].data
         adler = isal_zlib.adler32(lines, adler)
         pieces.append(deflater.compress(lines))
     pieces.append(deflater.flush(zlib.Z_SYNC_FLUSH))
