@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -64,3 +64,28 @@ def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
         return results[0]
 
     return finish
+
+
+def shared_map(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """Like `map`, for many short tasks: each thread, the caller's too, takes the next one."""
+    if threads == 1 or len(items) < 2:
+        return [work(item) for item in items]
+    waiting = deque(enumerate(items))
+    results: dict[int, Result] = {}
+
+    def work_through() -> None:
+        try:
+            while True:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = work(item)
+        finally:
+            waiting.clear()  # After an error or Ctrl-C, the others stop too.
+
+    helpers = [in_background(work_through) for _ in range(min(threads, len(items)) - 1)]
+    work_through()
+    for finish in helpers:
+        finish()
+    return [results[index] for index in range(len(items))]

@@ -8,7 +8,7 @@ import numpy as np
 
 from poolconv.engine.blocks import MANY_CHANNELS, compact
 from poolconv.engine.folds import fold_windows
-from poolconv.engine.matrices import BandAcross, BandDown, Mixing
+from poolconv.engine.matrices import GROUP, BandAcross, BandDown, Mixing
 from poolconv.engine.taps import Taps
 from poolconv.engine.values import FLOAT64, Array, DType, Gain, Values, exact_float
 from poolconv.engine.windows import Patch, Run
@@ -67,16 +67,16 @@ def _one_pass_methods(weights: Array, job: _Job) -> list[Method]:
     few_channels = channels < MANY_CHANNELS
     methods = []
     if blas is not None:
-        depth = (7 * rows.stride + rows.span) * columns.size
+        depth = ((GROUP - 1) * rows.stride + rows.span) * columns.size
         stacked = columns.size * rows.stride if columns.size > 1 else 0
         gathered = rows.stride * min(columns.stride, columns.size) if columns.stride > 1 else 0
-        cost = blas.itemsize * (3 + depth / 3 + stacked) + 12 * gathered
+        cost = blas.itemsize * (2 + depth / 6 + stacked) + 12 * gathered
         if depth < 1 << 21:
             methods.append(Method(BandDown(weights, rows, blas), blas, cost))
-        depth = (7 * columns.stride + columns.span) * channels
+        depth = ((GROUP - 1) * columns.stride + columns.span) * channels
         if rows.size == 1 and few_channels and depth < 1 << 14:
             band = BandAcross(weights, columns, channels, blas)
-            methods.append(Method(band, blas, blas.itemsize * (3 + depth / 3)))
+            methods.append(Method(band, blas, blas.itemsize * (2 + depth / 6)))
     least = exact.itemsize * np.count_nonzero(weights)
     if not any(method.cost < least - 4 for method in methods):
         taps = Taps(weights)

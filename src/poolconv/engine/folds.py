@@ -33,9 +33,12 @@ class Fold(NamedTuple):
 
     def _to_one_pixel(self, block: Array) -> Array:
         block = compact(block)
-        while len(block) > 1 and block.shape[0] > block.shape[1] and len(block) % 2 == 0:
+        while block.shape[0] > block.shape[1] and len(block) % 2 == 0:
             block = block.reshape(len(block) // 2, -1, block.shape[2])  # Longer rows are faster.
-        row = self.combine.reduce(block, axis=0, dtype=self.dtype)
+        row_dtype = self.dtype
+        if self.combine is np.add and block.dtype.kind == "u" and block.itemsize < 4:
+            row_dtype = np.min_scalar_type(len(block) << 8 * block.itemsize)
+        row = self.combine.reduce(block, axis=0, dtype=row_dtype)
         pixel: Array = self.combine.reduce(np.ascontiguousarray(row.T), axis=1, dtype=self.dtype)
         return pixel[None, None]
 

@@ -12,13 +12,14 @@ from poolconv.engine.values import Array, DType
 from poolconv.engine.windows import Patch
 from poolconv.geometry import Axis
 
-_GROUP = 8  # Outputs for each band matrix: more waste work on zeros, fewer starve BLAS.
+GROUP = 8  # Outputs for each band matrix: more waste work on zeros, fewer starve BLAS.
 _CHUNK_BYTES = 1 << 20
+_SMALL_PRODUCT = 1_000_000  # Up to this many multiplications, OpenBLAS skips a slow repacking.
 
 
 def _band(weights: Array, axis: Axis, dtype: DType) -> Array:
     """For each output of a group, the weights at the positions where it reads."""
-    band = np.zeros((_GROUP, (_GROUP - 1) * axis.stride + axis.span, *weights.shape[1:]), dtype)
+    band = np.zeros((GROUP, (GROUP - 1) * axis.stride + axis.span, *weights.shape[1:]), dtype)
     for output, row in enumerate(band):
         row[output * axis.stride :][: axis.span : axis.dilation] = weights
     return band
@@ -41,11 +42,11 @@ class BandDown:
     """Any 2-D kernel. Each row is stacked with its shifts; a band then runs down the stack."""
 
     def __init__(self, weights: Array, rows: Axis, dtype: DType) -> None:
-        self.band = _band(weights, rows, dtype).reshape(_GROUP, -1)
+        self.band = _band(weights, rows, dtype).reshape(GROUP, -1)
 
     def __call__(self, padded: Array, patch: Patch) -> Array:
         (height, width), axis = patch.size, patch.columns.axis
-        channels, step = padded.shape[2], _GROUP * patch.rows.axis.stride * axis.size
+        channels, step = padded.shape[2], GROUP * patch.rows.axis.stride * axis.size
         result = np.empty((height, width * channels), self.band.dtype)
         if axis.size == 1:
             samples = compact(padded[:, patch.columns.tap(0)], result.dtype)
@@ -53,7 +54,8 @@ class BandDown:
             return result.reshape(height, width, channels)
 
         shifts = self._shifts(padded, patch)
-        length = max(_CHUNK_BYTES // (len(padded) * axis.size * result.itemsize) // 64, 2) * 64
+        in_cache = _CHUNK_BYTES // (len(padded) * axis.size * result.itemsize)
+        length = max(min(in_cache, _SMALL_PRODUCT // self.band.size) // 64, 1) * 64
         room = np.empty(len(padded) * axis.size * length, result.dtype)
         for start in range(0, width * channels, length):
             out = result[:, start : start + length]
@@ -93,7 +95,7 @@ class BandAcross:
         (height, width), channels = patch.size, padded.shape[2]
         samples = compact(padded[patch.rows.tap(0)], self.band.dtype).reshape(height, -1)
         result = np.empty((height, width * channels), self.band.dtype)
-        step = _GROUP * patch.columns.axis.stride * channels
+        step = GROUP * patch.columns.axis.stride * channels
         _multiply_groups(self.band.T, samples.T, step, result.T)
         return result.reshape(height, width, channels)
 

@@ -15,7 +15,8 @@ def flip(mirror: Mirror, values: Values) -> Operation:
         block = block[:: -1 if mirror.rows else 1, :: -1 if mirror.columns else 1]
         return block.swapaxes(0, 1) if mirror.transpose else block
 
-    return Operation(compute, values, values.dtype.itemsize)
+    # Reading down columns is quick only while the whole tile is in the nearest caches.
+    return Operation(compute, values, values.dtype.itemsize * (6 if mirror.transpose else 1))
 
 
 def relu(values: Values) -> Operation:

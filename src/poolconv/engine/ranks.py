@@ -145,11 +145,7 @@ def _pixel_keys(block: Array) -> tuple[Array, Callable[[Array], Array]]:
     if block.dtype.kind == "u" and channels == 1:
         return block, lambda keys: keys
     if block.dtype.kind == "f" or channels * bits > 64:
-        flat = block.reshape(-1, channels) if channels > 1 else block.ravel()
-        pixels, indices = np.unique(flat, axis=0, return_inverse=True)
-        table = pixels.reshape(-1, channels)
-        keys = indices.astype(np.uint32).reshape(*block.shape[:2], 1)
-        return keys, lambda keys: table[keys[:, :, 0]]
+        return _ranked_keys(block)
 
     unsigned = np.dtype(f"u{block.itemsize}")
     sign = unsigned.type(1 << (bits - 1) if block.dtype.kind == "i" else 0)
@@ -165,6 +161,24 @@ def _pixel_keys(block: Array) -> tuple[Array, Callable[[Array], Array]]:
         return pixels.view(block.dtype)
 
     return packed, unpack
+
+
+def _ranked_keys(block: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """For pixels too large to pack: their ranks, refined one channel at a time."""
+    pixels = block.reshape(-1, block.shape[2])
+    ranks = np.zeros(len(pixels), np.int64)
+    for channel in pixels.T:
+        levels, indices = np.unique(channel, return_inverse=True)
+        ranks = (
+            np.unique(ranks * len(levels) + indices, return_inverse=True)[1]
+            if ranks.any()
+            else indices
+        )
+    examples = np.empty(ranks.max() + 1, np.intp)
+    examples[ranks] = np.arange(len(pixels))
+    return ranks.astype(np.uint32).reshape(*block.shape[:2], 1), lambda keys: pixels[
+        examples[keys[:, :, 0]]
+    ]
 
 
 METHODS = {"median": median, "mode": mode}

@@ -7,19 +7,18 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from poolconv.engine import strips
 from poolconv.engine.blocks import compact, cut
 from poolconv.engine.stages import Stage, prepare_stages
 from poolconv.engine.storing import Clipped, Storage
 from poolconv.engine.strips import Chain, Tile
 from poolconv.engine.values import Array, Values
 from poolconv.planning import Plan
-from poolconv.threads import ordered_map
+from poolconv.threads import ordered_map, shared_map
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_TASK_TILES = 2  # Handing work to a thread costs about as much as a light tile.
+_BAND_WORK_BYTES = 4 << 20
 _BAND_BYTES = 16 << 20
 _LARGE_WINDOW_BYTES = 16 << 20
 _UFUNC_BUFFER = 512  # With the default, NumPy copies rows shorter than 4096 samples before adding.
@@ -52,8 +51,9 @@ def prepare(plan: Plan, values: Values, gray: bool = False) -> Program:
     shape = plan.input
     for stage in prepare_stages(plan, values, gray):
         if stage.fold or (stages and _needs_whole_input(stage)):
-            sample_bytes = stage.operation.weight if stage.fold else values.dtype.itemsize
-            legs.append(Leg(Chain(stage.input, stages, sample_bytes), values, stage.fold and stage))
+            legs.append(
+                Leg(Chain(stage.input, stages, values.dtype.itemsize), values, stage.fold and stage)
+            )
             stages = []
         if not stage.fold:
             stages.append(stage)
@@ -97,7 +97,8 @@ class Render:
     def bands(self, work: Callable[[Array], Result]) -> Iterator[Result]:
         """`work` done on each band of rows, frame after frame, while the band is in cache."""
         chain, rows = self._program.chain, range(self._shape[0])
-        height = chain.tile_height * max(_tiles_per_task(chain) // len(chain.tiles(rows[:1])), 1)
+        strip_bytes = chain.tile_bytes * len(chain.tiles(rows[:1]))
+        height = chain.tile_height * max(_BAND_WORK_BYTES // strip_bytes, 1)
         bands = [rows[top : top + height] for top in rows[::height]]
         row_bytes = math.prod(self._shape[1:]) * self._storage.dtype.itemsize
         # Threads share the bands; but where those are few or huge, they share each band's tiles.
@@ -125,7 +126,7 @@ class Render:
             if out[to_rows, to_columns].size:
                 out[to_rows, to_columns] = chain.compute(image, tile)[from_rows, from_columns]
 
-        _map_tiles(chain, copy_overlap, chain.tiles(range(self._shape[0])), self._threads)
+        _map_tiles(copy_overlap, chain.tiles(range(self._shape[0])), self._threads)
         return out
 
     def extremes(self, channels: int) -> tuple[float, float]:
@@ -160,7 +161,7 @@ class Render:
 
         tiles = chain.tiles(rows)
         tasks = [(frame, tile) for frame in range(len(images)) for tile in tiles]
-        self._clipped += filter(any, _map_tiles(chain, store, tasks, threads))
+        self._clipped += filter(any, _map_tiles(store, tasks, threads))
 
 
 def _overlap(first: range, second: range) -> tuple[slice, slice]:
@@ -179,25 +180,15 @@ def _run_leg(leg: Leg, image: Array, threads: int) -> Array:
         whole: Array = Render(Program([], chain, values), image[None], threads).array()[0]
         return whole
     fold, tiles = pool.fold, chain.tiles(range(chain.output.height))
-    shares = _map_tiles(
-        chain, lambda tile: fold.over_tile(chain.compute(image, tile)), tiles, threads
-    )
+    shares = _map_tiles(lambda tile: fold.over_tile(chain.compute(image, tile)), tiles, threads)
     with np.errstate(all="ignore"):
         return fold.over_shares(shares, pool.patch(range(1), range(1)))
 
 
-def _map_tiles(
-    chain: Chain, work: Callable[[Task], Result], tasks: Sequence[Task], threads: int
-) -> list[Result]:
-    def work_through(group: Sequence[Task]) -> list[Result]:
+def _map_tiles(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
+    def with_settings(task: Task) -> Result:
         with np.errstate(all="ignore"):  # Infinity and NaN are results here, not accidents.
             np.setbufsize(_UFUNC_BUFFER)
-            return [work(task) for task in group]
+            return work(task)
 
-    size = max(_tiles_per_task(chain), len(tasks) // (8 * threads))
-    groups = [tasks[start : start + size] for start in range(0, len(tasks), size)]
-    return [result for group in ordered_map(work_through, groups, threads) for result in group]
-
-
-def _tiles_per_task(chain: Chain) -> int:
-    return max(_TASK_TILES * strips.TILE_BYTES // chain.tile_bytes, 1)
+    return shared_map(with_settings, tasks, threads)

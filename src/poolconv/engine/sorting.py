@@ -9,8 +9,9 @@ from poolconv.engine.blocks import chunks, compact
 from poolconv.engine.values import Array, DType
 
 _NETWORK_BYTES = 256  # Up to this window, whole-plane minima and maxima beat `np.sort`.
-_PLANE_BYTES = 128 << 10
-_CHUNK_BYTES = 8 << 20
+_NETWORK_CELLS = 32 << 10  # With fewer, its many calls cost more than their work.
+_PLANE_BYTES = 512 << 10
+_CHUNK_BYTES = 12 << 20
 
 Ranked = Sequence[Array] | Array  # A block for each rank, from the least up.
 
@@ -21,7 +22,8 @@ def pick_from_sorted(
     """Sort each window and `pick` from its `counts` least samples, a chunk at a time."""
     height, width, window_rows, window_columns, channels = windows.shape
     area = window_rows * window_columns
-    small = area * windows.itemsize <= _NETWORK_BYTES
+    many = height * width * channels >= _NETWORK_CELLS
+    small = area <= 16 or (many and area * windows.itemsize <= _NETWORK_BYTES)
     plane_bytes = min(_PLANE_BYTES, _CHUNK_BYTES // area // (1 if small else 4))
     result = np.empty((height, width, channels), dtype)
     for part in chunks(height, width, plane_bytes // (channels * windows.itemsize)):

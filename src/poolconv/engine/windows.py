@@ -75,7 +75,7 @@ class Patch(NamedTuple):
             border = fill if plain else block[rows.source][:, columns.copied(edge)]
             padded[rows.target, edge] = border
         for edge in rows.edges():
-            padded[edge] = fill if plain else block[rows.copied(edge)][:, columns.copied()]
+            padded[edge] = fill if plain else block[rows.copied(edge)].take(columns.copied(), 1)
         return padded
 
     def windows(self, padded: Array) -> Array:
@@ -112,7 +112,9 @@ class _Placement(NamedTuple):
 
     def copied(self, part: slice = slice(None)) -> Array:
         """Which pixels of the input block stand in this part of the padded block."""
-        sources: Array = np.array([self.axis.source(position) for position in self.reach[part]])
+        sources: Array = np.arange(self.reach.start, self.reach.stop)[part]
+        outside = (sources < 0) | (sources >= self.axis.length)
+        sources[outside] = [self.axis.source(position) for position in sources[outside].tolist()]
         return sources - self.origin
 
 

@@ -22,7 +22,7 @@ from poolconv.formats.picture import (
 )
 from poolconv.geometry import Shape
 from poolconv.options import Options
-from poolconv.threads import ordered_map
+from poolconv.threads import shared_map
 
 DEFAULT_QUALITY = 95
 _JFIF, _EXIF, _ICC, _START_OF_SCAN = 0xE0, 0xE1, 0xE2, 0xDA
@@ -112,7 +112,7 @@ def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options)
         return bytes(simplejpeg.encode_jpeg(band, quality, _COLOUR_SPACES[channels], sampling))
 
     stream.write(b"\xff\xd8" + b"".join(_metadata(picture)))
-    for number, data in enumerate(ordered_map(encode, range(0, height, rows), options.jobs or 1)):
+    for number, data in enumerate(shared_map(encode, range(0, height, rows), options.jobs or 1)):
         *tables, scan = segments = list(_segments(data))
         if number:
             stream.write(bytes([0xFF, _RESTART + (number - 1) % 8]))
