@@ -11,12 +11,13 @@ from poolconv.engine.storing import Storage
 from poolconv.engine.values import FLOAT64, Array, Values, limits
 from poolconv.errors import UsageError
 from poolconv.files import Destination, check_not_inputs
+from poolconv.formats.registry import output_format
 from poolconv.layouts import as_frames, from_frames
 from poolconv.options import MAX_PIXELS, Options
 from poolconv.planning import plan
 from poolconv.report import Report
 from poolconv.steps import Step
-from poolconv.task import Task, format_for
+from poolconv.task import Task
 from poolconv.threads import usable_cpus
 
 
@@ -66,7 +67,9 @@ def process(
     source, output, steps = os.fspath(source), os.fspath(output), _listed(steps)
     options = options or Options()
     check_not_inputs([output], [source, *(path for step in steps for path in step.files)])
-    return Task(source, steps, options, format_for(output, options)).write(Destination(output))
+    return Task(source, steps, options, output_format(output, options.format)).write(
+        Destination(output)
+    )
 
 
 def _listed(steps: Step | Iterable[Step]) -> list[Step]:

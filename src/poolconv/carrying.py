@@ -1,7 +1,6 @@
 """What the output keeps of a picture besides its values: alpha, frames, profile, resolution."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from poolconv.depth import Depth
 from poolconv.errors import PoolconvError
@@ -35,8 +34,7 @@ def output_picture(
 ) -> tuple[Picture, Depth]:
     """The picture to write, with every change noted, or the reason why the format cannot."""
     mixed = any(layer.mixes_channels for layer in plan.layers)
-    picture = replace(
-        source,
+    picture = source._replace(
         format=format.name,
         shape=plan.output,
         dtype=depth.storage.dtype,
@@ -107,7 +105,7 @@ def _with_frames(picture: Picture, format: Format) -> Picture:
 
 def _with_colour_data(picture: Picture, same_model: bool, format: Format) -> Picture:
     if not same_model:
-        picture = replace(picture, colour_chunks=())
+        picture = picture._replace(colour_chunks=())
     if picture.icc:
         colours = (
             3 if picture.palette is not None or format.name == "webp" else min(picture.colours, 3)

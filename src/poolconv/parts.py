@@ -1,11 +1,13 @@
 """A picture bound to the steps. A file has several only if its pages differ in kind."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from poolconv.carrying import keeps_palette
-from poolconv.engine.running import Program, Render, prepare
 from poolconv.engine.values import Array, Values
 from poolconv.errors import PoolconvError
 from poolconv.formats.picture import Opened
@@ -15,6 +17,10 @@ from poolconv.options import Options
 from poolconv.planning import Plan, plan
 from poolconv.steps import Step
 from poolconv.threads import usable_cpus
+
+if TYPE_CHECKING:
+    from poolconv.engine.running import Program, Render
+    from poolconv.engine.storing import Storage
 
 _cached_plan = lru_cache(maxsize=64)(plan)  # The files of a batch mostly share a few sizes.
 
@@ -55,8 +61,17 @@ class Part:
         return self._frames
 
     def program(self, plan: Plan) -> Program:
+        from poolconv.engine.running import prepare  # Loaded late, so that decoding starts early.
+
         return prepare(plan, self._values, self._gray)
 
+    def render(
+        self, plan: Plan, storage: Storage | None = None, frames: int | None = None
+    ) -> Render:
+        """The values after some plan for this picture, such as the first steps of its own."""
+        from poolconv.engine.running import Render
+
+        return Render(self.program(plan), self.frames()[:frames], self.threads, storage)
+
     def first_frame(self, plan: Plan) -> Render:
-        """The first frame's values after some plan for this picture, such as part of its own."""
-        return Render(self.program(plan), self.frames()[:1], self.threads)
+        return self.render(plan, frames=1)

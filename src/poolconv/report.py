@@ -1,7 +1,6 @@
 """What happened to one input."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from poolconv.geometry import Shape
 from poolconv.planning import Layer, Plan
@@ -9,8 +8,7 @@ from poolconv.planning import Layer, Plan
 Status = Literal["written", "skipped", "planned", "failed"]
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     input: str
     output: str | None
     status: Status

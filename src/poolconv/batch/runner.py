@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from poolconv.batch.pairing import Job
 from poolconv.errors import describe
 from poolconv.files import Destination
+from poolconv.formats.registry import output_format
 from poolconv.options import Options
 from poolconv.report import Report
 from poolconv.steps import Step
-from poolconv.task import Task, format_for
+from poolconv.task import Task
 from poolconv.threads import ordered_map, usable_cpus
 
 MEMORY_BYTES = 2 << 30
@@ -47,7 +48,10 @@ def run_jobs(
     skip_existing: bool,
 ) -> Iterator[Report]:
     """A report for each job, in order. No failure stops the rest."""
-    budget, format = Budget(options.jobs or usable_cpus(), len(jobs)), format_for(None, options)
+    budget, format = (
+        Budget(options.jobs or usable_cpus(), len(jobs)),
+        output_format(None, options.format),
+    )
 
     def run(job: Job) -> Report:
         if skip_existing and os.path.isfile(job.output):

@@ -51,7 +51,7 @@ def print_explanation(
     from poolconv.task import Task
 
     check_runnable(steps)
-    task = Task(source, steps, options).in_colours()
+    task = Task(source, steps, options).as_values()
     if len(task.parts) > 1 or task.parts[0].picture.frames > 1:
         raise PoolconvError(f"{source} has several frames; choose one with --frame")
     task.decode()

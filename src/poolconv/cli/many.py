@@ -16,16 +16,17 @@ from poolconv.cli.output import Printer, complain
 from poolconv.cli.request import Request
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.files import STANDARD
-from poolconv.formats.registry import BY_SUFFIX, suffix_of
+from poolconv.formats.registry import BY_SUFFIX, output_format, suffix_of
 from poolconv.report import Report
-from poolconv.task import format_for
 
 
 def run_many(request: Request) -> int:
     folder, printer = _output_folder(request), Printer(request.json, request.quiet)
     shard = Shard() if request.shard is None else Shard.parse(request.shard)
     search = _search(request, folder)
-    jobs = pair(search.found, folder, format_for(None, request.options), shard, request.also_read)
+    jobs = pair(
+        search.found, folder, output_format(None, request.options.format), shard, request.also_read
+    )
     search.found.clear()
     gc.freeze()
     gc.enable()
@@ -49,7 +50,7 @@ def run_many(request: Request) -> int:
         if printer.json:
             printer.record(report.as_json())
     if printer.prints_tables:
-        from poolconv.views.tables import summary_view
+        from poolconv.views.summary import summary_view
 
         printer.view(lambda console: summary_view(tally, folder, console.width))
     return int(bool(tally.failed))

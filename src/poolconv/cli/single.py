@@ -2,16 +2,15 @@
 
 import os
 import sys
-from dataclasses import replace
 from importlib import import_module
 
 from poolconv.cli.output import Printer, complain
 from poolconv.cli.request import Request
 from poolconv.errors import PoolconvError, UsageError, context, describe
 from poolconv.files import STANDARD, Destination, check_not_inputs, shown
-from poolconv.formats.registry import FORMATS, Format, suffix_of
+from poolconv.formats.registry import FORMATS, Format, output_format, suffix_of
 from poolconv.report import Report
-from poolconv.task import Task, format_for
+from poolconv.task import Task
 from poolconv.threads import in_background
 
 _SLOW_BYTES = 4 << 20
@@ -51,12 +50,8 @@ def _produce(request: Request, source: str, printer: Printer) -> Report:
     into_folder = output is not None and (os.path.isdir(output) or output.endswith(("/", os.sep)))
     if source == STANDARD and sys.stdin.isatty() and not request.options.dry_run:
         complain("reading standard input; end it with Ctrl-D")
-    task = Task(
-        source,
-        request.steps,
-        request.options,
-        format_for(None if into_folder else output, request.options),
-    )
+    format = output_format(None if into_folder else output, request.options.format)
+    task = Task(source, request.steps, request.options, format)
     destination = _destination(request, source, task.format, into_folder)
     step_files = _step_files(request, source)
     _check_outputs(request, [destination.path, *step_files])
@@ -67,17 +62,17 @@ def _produce(request: Request, source: str, printer: Printer) -> Report:
     report = _write_overlapped(task, destination, printer) if is_slow else task.write(destination)
     if not request.wants_pictures:
         return report
-    in_colour = task.in_colours()
+    values = task.as_values()
     for steps, path in enumerate(step_files, 1):
-        in_colour.write_step(steps, Destination(path, request.overwrite, make_folders=True))
+        values.write(Destination(path, request.overwrite, make_folders=True), steps)
     notes = [f"each step's values are in {request.save_steps}"] * bool(step_files)
-    return replace(report, notes=(*report.notes, *notes, *_draw(request, in_colour, printer)))
+    return report._replace(notes=(*report.notes, *notes, *_draw(request, values, printer)))
 
 
 def _write_overlapped(task: Task, destination: Destination, printer: Printer) -> Report:
     """Load what is needed later while the decoder works. Ctrl-C need not wait for a codec."""
     decoded = in_background(task.decode)
-    task.rehearse(destination)
+    task.prepare(destination)
     if printer.prints_tables:
         import_module("poolconv.views.tables")
         import_module("rich.console")

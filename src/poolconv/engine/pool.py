@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from poolconv.engine import ranks
 from poolconv.engine.blocks import compact, interleave, planes
 from poolconv.engine.folds import Fold
 from poolconv.engine.values import (
@@ -25,7 +24,9 @@ _LONG_SUM = 1024  # Beyond this many terms, float32 would lose digits that it ca
 
 def prepare(step: Pool, layer: Layer, values: Values) -> tuple[Operation, Fold | None]:
     """The operation, and its fold if a window can be put together from parts."""
-    if step.method in ranks.METHODS:
+    if step.method not in _FOLDS:
+        from poolconv.engine import ranks
+
         return ranks.METHODS[step.method](step, layer, values), None
     fold, result = _FOLDS[step.method](step, layer, values)
     return Operation(fold.over_windows, result, fold.dtype.itemsize), fold

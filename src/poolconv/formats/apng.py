@@ -2,7 +2,6 @@
 Pillow and imagecodecs thin out the alpha of a frame that is blended over another."""
 
 import struct
-from dataclasses import replace
 
 import numpy as np
 from imagecodecs import png_decode
@@ -29,7 +28,7 @@ def animation(picture: Picture, chunks: list[Chunk]) -> Opened:
     if count != len(controls):
         raise corrupt("PNG", f"it promises {count} frames and has {len(controls)}")
     durations = [1000 * delay / (unit or 100) for *_, delay, unit, _, _ in controls]
-    picture = replace(picture, frames=count, plays=plays, durations=durations)
+    picture = picture._replace(frames=count, plays=plays, durations=durations)
 
     def decode(frames: range, threads: int) -> Array:
         result = np.empty((len(frames), *picture.shape), picture.dtype)

@@ -1,7 +1,6 @@
 """CMYK and Lab to RGB, through the picture's profile where it has one."""
 
 import io
-from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageCms
@@ -26,7 +25,7 @@ def as_rgb(part: Opened, model: str) -> Opened:
     def decode(frames: range, threads: int) -> Array:
         return np.stack([convert(frame) for frame in part.decode(frames, threads)])
 
-    rgb = replace(picture, shape=picture.shape._replace(channels=3), icc=None)
+    rgb = picture._replace(shape=picture.shape._replace(channels=3), icc=None)
     return Opened(
         rgb.noting(f"{model} converted to RGB{' by its profile' * bool(profile)}"), decode
     )

@@ -2,9 +2,8 @@
 
 import io
 import mmap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from typing import IO, Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -58,8 +57,7 @@ class Stack(NamedTuple):
     metadata: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     """All that a file says of its pixels, without them."""
 
     format: str
@@ -74,7 +72,7 @@ class Picture:
     colour_chunks: tuple[bytes, ...] = ()  # PNG's other ways to describe colour.
     resolution: Resolution | None = None
     plays: int | None = None  # Given for an animation; 0 is for ever.
-    durations: list[float] = field(default_factory=list)  # Milliseconds; known after decoding.
+    durations: Sequence[float] = ()  # Milliseconds; known after decoding.
     stack: Stack | None = None
     rgb: bool = False  # For more than three channels without alpha: the first three are RGB.
     axes: int | None = None  # How many axes it had as an array.
@@ -89,7 +87,7 @@ class Picture:
         return self.shape.channels - self.alpha
 
     def noting(self, note: str, **changes: Any) -> "Picture":
-        return replace(self, notes=(*self.notes, note), **changes)
+        return self._replace(notes=(*self.notes, note), **changes)
 
 
 class Opened(NamedTuple):

@@ -1,7 +1,6 @@
 """Reading GIF, BMP, WebP and AVIF, for which Pillow gives the true samples."""
 
 import re
-from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -50,19 +49,19 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
         icc=info.get("icc_profile"),
         resolution=Resolution(x_dpi, y_dpi, "inch") if min(x_dpi, y_dpi) > 0 else None,
     )
+    durations = [0] * frames  # Filled in as the frames are decoded.
     if frames > 1:
         loops = info.get("loop", 0 if format == "avif" else None)
         # GIF counts the repeats after the first showing; the others count showings.
         plays = 1 if loops is None else loops + (format == "gif" and loops > 0)
-        picture = replace(picture, plays=plays, durations=[0] * frames)
+        picture = picture._replace(plays=plays, durations=durations)
 
     def decode(wanted: range, threads: int) -> Array:
         result = np.empty((len(wanted), *picture.shape), UINT8)
         for number, out in zip(wanted, result, strict=True):
             image.seek(number)
             _copy(image, mode, out)
-            if frames > 1:
-                picture.durations[number] = image.info.get("duration", 0)
+            durations[number] = image.info.get("duration", 0)
         return result
 
     return [Opened(picture, decode)]

@@ -4,7 +4,6 @@ import logging
 import struct
 import zlib
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 from imagecodecs import png_decode
@@ -56,7 +55,7 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
     by_pillow = colour_type == PALETTE or max(picture.shape) > _LIBPNG_LONGEST_SIDE
     if colour_type == PALETTE:
         indexed = picture.shape._replace(channels=1)
-        picture = replace(picture, shape=indexed, alpha=False, palette=_palette(first))
+        picture = picture._replace(shape=indexed, alpha=False, palette=_palette(first))
     elif by_pillow and (depth != 8 or b"tRNS" in first):
         raise unsupported("PNG: over a million pixels a side, and not plain 8-bit", "use TIFF")
 

@@ -2,7 +2,6 @@
 
 import io
 import math
-from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -37,7 +36,7 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
     def decode(frames: range, threads: int) -> Array:
         return np.concatenate([parts[number].decode(range(1), threads) for number in frames])
 
-    return [Opened(replace(parts[0].picture, frames=len(parts)), decode)]
+    return [Opened(parts[0].picture._replace(frames=len(parts)), decode)]
 
 
 def _one_picture(source: Source, format: str, start: int) -> tuple[Opened, int]:
@@ -56,7 +55,7 @@ def _one_picture(source: Source, format: str, start: int) -> tuple[Opened, int]:
         format, shape, dtype.newbyteorder("="), alpha=header.tupltype.endswith("_ALPHA")
     )
     if not (bilevel or real) and header.maxval != picture.white:
-        picture = replace(picture, maxval=header.maxval)
+        picture = picture._replace(maxval=header.maxval)
 
     first = start + header.dataoffset
     stored = (

@@ -3,7 +3,6 @@
 import mmap
 import os
 import stat
-from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -61,9 +60,9 @@ def _one_frame(parts: list[Opened], number: int) -> Opened:
     for picture, decode in parts:
         if number < first + picture.frames:
             chosen = range(number - first, number - first + 1)
-            single = replace(picture, frames=1, plays=None, axes=min(picture.axes or 0, 3) or None)
+            single = picture._replace(frames=1, plays=None, axes=min(picture.axes or 0, 3) or None)
             if single.stack:
-                single = replace(single, stack=single.stack._replace(shape=(), axes=""))
+                single = single._replace(stack=single.stack._replace(shape=(), axes=""))
             return Opened(single, lambda _, threads: decode(chosen, threads))  # noqa: B023
         first += picture.frames
     raise PoolconvError(f"there is no frame {number}; --frame counts from 0 to {first - 1}")
@@ -93,7 +92,7 @@ def _upright(part: Opened) -> Opened:
     if code >= 5:
         height, width, channels = picture.shape
         resolution = picture.resolution and picture.resolution.transposed()
-        picture = replace(picture, shape=Shape(width, height, channels), resolution=resolution)
+        picture = picture._replace(shape=Shape(width, height, channels), resolution=resolution)
 
     def decode(frames: range, threads: int) -> Array:
         samples = part.decode(frames, threads)

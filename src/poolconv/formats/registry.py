@@ -6,7 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
-from poolconv.errors import PoolconvError, choose
+from poolconv.errors import PoolconvError, choose, context
 
 _BYTE, _WORD = ("uint8",), ("uint8", "uint16")
 
@@ -136,3 +136,13 @@ def recognise(head: bytes, suffix: str) -> Format:
     if claimed and not claimed.is_text:
         raise PoolconvError(f"corrupt {claimed.title}: it does not begin as any picture does")
     return claimed or FORMATS["txt"]
+
+
+def output_format(path: str | None, name: str | None) -> Format | None:
+    """The format that `--format` or else an output's suffix names, if either does."""
+    if name:
+        return named(name)
+    if suffix := suffix_of(path or ""):
+        with context(f"cannot tell how to write {path} without --format"):
+            return named(suffix)
+    return None

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -159,7 +158,7 @@ def _with_meaning(part: Opened, page: Any, source: Source) -> Opened:
 
         return as_rgb(part, "Lab" if model == PHOTOMETRIC.CIELAB else "CMYK")
     if model == PHOTOMETRIC.PALETTE and part.picture.shape.channels == 1:
-        return part._replace(picture=replace(part.picture, palette=_palette(page.colormap)))
+        return part._replace(picture=part.picture._replace(palette=_palette(page.colormap)))
     if model == PHOTOMETRIC.YCBCR and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
         return _ycbcr_by_pillow(part.picture, page, source)
     grey = model in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.CFA)
@@ -169,7 +168,7 @@ def _with_meaning(part: Opened, page: Any, source: Source) -> Opened:
     extras = page.extrasamples
     alpha = len(extras) == 1 and extras[0] != EXTRASAMPLE.UNSPECIFIED
     alpha = alpha and part.picture.shape.channels == (2 if grey else 4)
-    part = part._replace(picture=replace(part.picture, alpha=alpha, rgb=not grey))
+    part = part._replace(picture=part.picture._replace(alpha=alpha, rgb=not grey))
     if (bits := page.bitspersample) < 8:
         levels = np.rint(np.linspace(0, 255, 1 << bits)).astype(UINT8)
         part = _then(part, f"{bits}-bit samples read as 0..255", lambda s: levels[s])

@@ -1,7 +1,6 @@
 """A TIFF stack's axes and calibration, in the dialects of ImageJ, OME and tifffile."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import tifffile
@@ -32,8 +31,8 @@ def described(picture: Picture, file: tifffile.TiffFile, series: Any) -> Picture
         metadata = {key: found[key] for key in _OME_KEYS if key in found}
         if (x := found.get("PhysicalSizeX")) and (y := found.get("PhysicalSizeY")):
             unit = found.get("PhysicalSizeXUnit", "\N{MICRO SIGN}m")
-            picture = replace(picture, resolution=Resolution(1 / x, 1 / y, unit))
-    return replace(picture, stack=Stack(shape, axes, series.kind, metadata))
+            picture = picture._replace(resolution=Resolution(1 / x, 1 / y, unit))
+    return picture._replace(stack=Stack(shape, axes, series.kind, metadata))
 
 
 def description(picture: Picture, shape: tuple[int, ...], rgb: bool) -> dict[str, Any]:

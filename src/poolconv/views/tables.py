@@ -1,4 +1,4 @@
-"""The report for one input, and the summary of a batch."""
+"""The report for one input."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,6 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from poolconv.batch.tally import Tally
 from poolconv.errors import printable
 from poolconv.files import shown
 from poolconv.planning import Plan
@@ -17,7 +16,6 @@ from poolconv.views import words
 View = Iterator[Table | Text | str]  # A plain string is one line, printed as it is.
 
 _LEAST_FIRST_COLUMN = 18
-_MOST_LISTED = 10
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[list[str]]], width: int) -> Table:
@@ -65,42 +63,14 @@ def report_view(report: Report, width: int) -> View:
         return
     yield steps_table(report.plan, width)
     yield unread_line(report.plan)
-    yield from _clipping(report.clipped_low, report.clipped_high)
+    yield from clipping(report.clipped_low, report.clipped_high)
     yield from (f"Note: {printable(note)}." for note in report.notes)
     frames = f"{report.frames} frames of " * (report.frames > 1)
     verb = "Wrote" if report.status == "written" else "Would write"
     yield f"{verb} {output} ({frames}{report.plan.output}, {report.dtype})."
 
 
-def _clipping(low: int, high: int) -> View:
+def clipping(low: int, high: int) -> View:
     if low or high:
         line = f"Clipped: {low} low and {high} high. NPY, TIFF or --range would keep them."
         yield Text(line, "yellow")
-
-
-def summary_view(tally: Tally, folder: str, width: int) -> View:
-    sizes = tally.sizes.most_common()
-    rows = [
-        [[str(files)], [str(before)], [str(after)], [words.loss(unread)]]
-        for (before, after, unread), files in sizes[:_MOST_LISTED]
-    ]
-    if rest := sizes[_MOST_LISTED:]:
-        losing = sum(files for (*_, unread), files in rest if unread.pixels)
-        total, kinds = sum(files for _, files in rest), words.count(len(rest), "more size")
-        rows.append([[str(total)], [kinds], [""], [f"some in {words.count(losing, 'file')}"]])
-    if rows:
-        yield table(["Files", "Input WxH", "Output WxH", "Unread in each"], rows, width)
-    yield from _clipping(tally.clipped_low, tally.clipped_high)
-    for note, files in tally.notes.most_common(_MOST_LISTED):
-        yield f"Note: {printable(note)} ({words.count(files, 'file')})."
-    if len(tally.notes) > _MOST_LISTED:
-        yield f"Note: {len(tally.notes) - _MOST_LISTED} more kinds; --json lists them all."
-    if passed := [f"{number} {why}" for why, number in tally.passed_over.items() if number]:
-        yield f"Passed over: {', '.join(passed)}."
-    yield from (Text(f"Failed: {printable(name)}", "red") for name in tally.failed[:_MOST_LISTED])
-    if len(tally.failed) > _MOST_LISTED:
-        yield Text(f"Failed: {len(tally.failed) - _MOST_LISTED} more.", "red")
-    totals = ", ".join(
-        f"{number} {status}" for status, number in sorted(tally.statuses.items())[::-1]
-    )
-    yield f"{totals or 'No files'}; output in {printable(folder)}"
