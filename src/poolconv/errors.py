@@ -3,6 +3,19 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+_OTHER_LIBRARIES_NAMES = {
+    "mean": "avg",
+    "average": "avg",
+    "majority": "mode",
+    "constant": "zeros",
+    "edge": "replicate",
+    "nearest": "replicate",
+    "wrap": "circular",
+    "transpose": "diagonal",
+    "blur": "box",
+    "kernel-size": "size",
+}
+
 
 class PoolconvError(ValueError):
     """This input cannot be read, taken through the steps, or written."""
@@ -36,7 +49,7 @@ def choose(what: str, name: str, known: Collection[str]) -> str:
         return plain
     from difflib import get_close_matches
 
-    nearest = get_close_matches(plain, known, n=1, cutoff=0.55)
+    nearest = get_close_matches(_OTHER_LIBRARIES_NAMES.get(plain, plain), known, n=1, cutoff=0.55)
     hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(known)}"
     raise UsageError(f"unknown {what} {excerpt(str(name))}; {hint}")
 

@@ -33,6 +33,10 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
     image = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(
         source.stream()
     )
+    if format == "bmp" and image.tile[0][0] == "raw":
+        _, _, start, (_, row_bytes, _) = image.tile[0]
+        if start + row_bytes * (image.height - 1) > len(source.data):
+            raise corrupt("BMP", "it is cut short")
     frames, info = getattr(image, "n_frames", 1), dict(image.info)
     mode = {"1": "L"}.get(image.mode, image.mode)
     if format == "gif" and (frames > 1 or (mode == "L" and "transparency" in info)):

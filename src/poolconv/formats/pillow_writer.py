@@ -9,6 +9,8 @@ from PIL import Image
 from poolconv.formats.picture import UINT8, Array, Picture, Pixels
 from poolconv.options import Options
 
+_AVIF_THREADS = 2  # Fixed, because the encoder's bytes depend on it.
+
 
 def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> list[str]:
     """Returns notes on what the format could not keep."""
@@ -50,7 +52,7 @@ def _avif(stream: IO[bytes], picture: Picture, frames: Array, options: Options) 
         from imagecodecs import avif_encode  # Pillow always passes through YUV, which rounds.
 
         samples = frames[0, :, :, 0] if frames.shape[3] == 1 else np.ascontiguousarray(frames[0])
-        stream.write(avif_encode(samples, 100, speed=speed, numthreads=options.jobs))
+        stream.write(avif_encode(samples, 100, speed=speed, numthreads=_AVIF_THREADS))
         return []
     import PIL.AvifImagePlugin  # noqa: F401
 
@@ -58,9 +60,15 @@ def _avif(stream: IO[bytes], picture: Picture, frames: Array, options: Options) 
     sampling = "4:4:4" if quality >= 90 else "4:2:0"
     images = [_image(frame) for frame in frames]
     _save(
-        stream, picture, images, quality=quality, subsampling=sampling, speed=speed, max_threads=2
+        stream,
+        picture,
+        images,
+        quality=quality,
+        subsampling=sampling,
+        speed=speed,
+        max_threads=_AVIF_THREADS,
     )
-    rounded = "AVIF with a profile or frames passes through YUV, which rounds colours slightly"
+    rounded = "AVIF with a profile or frames passes through YUV, which shifts colours slightly"
     return [rounded] * (options.quality is None)
 
 

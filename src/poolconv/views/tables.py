@@ -15,7 +15,7 @@ from poolconv.views import words
 
 View = Iterator[Table | Text | str]  # A plain string is one line, printed as it is.
 
-_LEAST_FIRST_COLUMN = 18
+_LEAST_FIRST_COLUMN = 14
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[list[str]]], width: int) -> Table:

@@ -56,7 +56,7 @@ def _legend(scenes: list[Scene], numeric: bool) -> list[str]:
 
 def _numbers(shown: Scene) -> list[Text]:
     spelled = [[words.number(value) for value in row] for row in shown.samples[:, :, 0]]
-    size, unread = max(len(cell) for row in spelled for cell in row) + 2, shown.unread
+    size, unread = max(len(cell) for row in spelled for cell in row) + 3, shown.unread
     lines = [Text() for _ in spelled]
     for row, column in np.ndindex(unread.shape):
         cell, style = f"{spelled[row][column]} ", ""

@@ -1,0 +1,64 @@
+"""Small helpers that the tests share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import png
+import pytest
+
+from poolconv import Options, process
+
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLES = ROOT / "sample_images"
+COMMAND = [sys.executable, "-m", "poolconv"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, links or devices")
+
+
+def spawn(line, *more, **settings):
+    """The command line, as a real process."""
+    settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 60} | settings
+    return subprocess.run([*COMMAND, *line.split(), *map(str, more)], **settings)
+
+
+def samples_of(path, **options):
+    """What poolconv reads from a file."""
+    process(path, "samples.npy", [], Options(layout="hwc", **options))
+    return np.load("samples.npy")
+
+
+def assert_same(actual, expected):
+    assert actual.dtype == expected.dtype.newbyteorder("=")
+    np.testing.assert_array_equal(actual, expected, strict=False)
+    assert actual.shape == expected.shape
+
+
+def write_png(path, samples, **settings):
+    """With PyPNG, which shares no code with libpng or with poolconv's writer."""
+    height, width, channels = np.atleast_3d(samples).shape
+    if "palette" not in settings:
+        settings = {"greyscale": channels < 3, "alpha": channels % 2 == 0} | settings
+    writer = png.Writer(width, height, **{"bitdepth": 8 * samples.itemsize} | settings)
+    with open(path, "wb") as file:
+        writer.write(file, samples.reshape(height, -1).tolist())
+
+
+def read_png(path):
+    """PyPNG's stored samples, with palette and colour key applied and few bits scaled to eight."""
+    width, height, rows, info = png.Reader(bytes=Path(path).read_bytes()).read()
+    samples = np.array([list(row) for row in rows]).reshape(height, width, -1)
+    depth, white = info["bitdepth"], 2 ** info["bitdepth"] - 1
+    if "palette" in info and info["planes"] == 1:
+        return np.array(info["palette"], np.uint8)[samples[:, :, 0]]
+    if "transparent" in info:
+        samples = np.dstack([samples, white * (samples != info["transparent"]).any(axis=2)])
+    samples = (
+        samples.astype(np.uint16) if depth == 16 else (samples * 255 // white).astype(np.uint8)
+    )
+    return samples[:, :, 0] if samples.shape[2] == 1 else samples
+
+
+def grid(text, dtype=None):
+    return np.array([[float(cell) for cell in row.split()] for row in text.split("/")], dtype)
