@@ -28,6 +28,7 @@ def test_fuzzing_finds_no_fault():
         "conv duck.png --kernel box --padding 999999999",
         "conv duck.png --kernel box --dilation 999999999 --padding same",
         "conv duck.png --kernel box --dilation 999999999",
+        "conv duck.png --kernel box --dilation 10000 --padding same",
         "pool duck.png --size 999999999 --ceil",
         "pool duck.png --size 99999 --padding same",
         "plan 999999999x999999999 --pool max",

@@ -11,12 +11,14 @@ _LOOKALIKES = str.maketrans(
     "\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}",
     '--/ [][]""',
 )
-_COMMENT = re.compile(r"^\s*%.*|(?:#(?![A-Z/0]+[!?]|N/A)|//).*")  # `#DIV/0!` is a cell.
-_PYTHON = re.compile(r"^\s*(?:\w+\s*=\s*)?[\w.]*(?=\[\s*\[)|^\s*\w+\s*=\s*(?=\[)|,\s*dtype=[\w.]+")
+_COMMENT = re.compile(r"^\s*(?:%|```).*|(?:#(?![A-Z/0]+[!?]|N/A)|//).*")  # `#DIV/0!` is a cell.
+_PYTHON = re.compile(
+    r"^\s*+(?:\w++\s*+=\s*+)?(?:[A-Za-z][\w.]*+(?=\[\s*\[)|(?=\[))|,\s*+dtype=[\w.]+"
+)
 _WORD = re.compile(r"[\W_]*(?!(?:nan|inf|infinity)\b)[^\W\d_]", re.IGNORECASE)
 _NUMERIC = re.compile(r"[-+]?(?:[\d.,/]+(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_ONE_NUMBER = re.compile(r"\s*[-+]?\d*,?\d+\s*")
+_ONE_NUMBER = re.compile(r"\s*+[-+]?(?:\d*+,)?\d++\s*")
 
 
 class Line(NamedTuple):
@@ -84,9 +86,8 @@ def _row_lines(lines: list[Line], typed: bool) -> list[Line]:
     text = "\n".join(line.text for line in lines)
     bracketed = "[" in text or "]" in text
     if bracketed:
-        if text.count("[") != text.count("]"):
-            raise PoolconvError("the brackets do not match; was part of the grid left out?")
-        if re.search(r"\]\s*,?\s*\][\s,]*\[", text):
+        _check_brackets(lines)
+        if re.search(r"\][\s,]*\][\s,]*\[", text):
             raise PoolconvError("the brackets nest more than two axes; save the array as NPY")
         if ";" not in text and re.search(r"\[\s*\[|\][\s,]*\[", text):
             text = text.replace("\n", " ").replace("]", "\n")  # NumPy wraps long rows.
@@ -95,6 +96,21 @@ def _row_lines(lines: list[Line], typed: bool) -> list[Line]:
         return lines
     rows = [row.strip().removeprefix("," * bracketed) for row in re.split(r"[;\n]", text)]
     return [Line(0, row) for row in rows if row.strip()]
+
+
+def _check_brackets(lines: list[Line]) -> None:
+    """Brackets must enclose rows. Round one number, they could be an accountant's minus sign."""
+    depth = 0
+    for count, line in enumerate(lines, 1):
+        for piece in re.split(r"([\[\]])", line.text):
+            depth += (piece == "[") - (piece == "]")
+            if depth < 1 and re.search(r"\d", piece):
+                raise PoolconvError(
+                    f"row {count} has numbers outside the brackets; "
+                    "bracket whole rows or none, and write negatives with a minus sign"
+                )
+    if depth:
+        raise PoolconvError("the brackets do not match; was part of the grid left out?")
 
 
 def _semicolons_end_rows(lines: list[Line]) -> bool:
@@ -163,7 +179,7 @@ def _with_decimal_points(rows: list[Row], delimiter: str) -> list[Row]:
     points = [(place, cell) for place, cell in cells if "." in cell]
     marked = commas or (points if delimiter == ";" else [])
     if marked and ((commas and points) or all(_THOUSANDS.fullmatch(cell) for _, cell in marked)):
-        place, cell = marked[0]
+        place, cell = (points or commas)[0]
         raise PoolconvError(
             f"{place}: {excerpt(cell)} could be a decimal or grouped thousands; "
             "save the grid with commas between cells, decimal points and no grouping"
@@ -177,8 +193,9 @@ def _check_equal_lengths(rows: list[Row]) -> None:
         raise PoolconvError("it holds no rows of numbers")
     for row in rows:
         if len(row.cells) != width:
-            for cell in row.cells:
-                parse_number(cell, row.place)
+            for place, cells in rows[0], row:  # A stray word is the likelier cause.
+                for cell in cells:
+                    parse_number(cell, place)
             raise PoolconvError(
                 f"{row.place} has {len(row.cells)} number{'s' * (len(row.cells) != 1)}, "
                 f"but row 1 has {width}; make every row the same length"
@@ -189,7 +206,7 @@ def _check_is_title(line: Line, width: int) -> None:
     """A first row with a slip in it must not vanish as a title."""
     cells = re.split(r"[\s,;]+", line.text.strip(' \t,;"'))
     numbers = sum(bool(_NUMERIC.fullmatch(cell)) for cell in cells)
-    if len(cells) == width and 2 * numbers >= width:
+    if numbers >= width or (len(cells) == width and 2 * numbers >= width):
         raise PoolconvError(
             f"row 1: {excerpt(cells[0])} is not a number; if the line is a title, start it with #"
         )

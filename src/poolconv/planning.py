@@ -12,6 +12,8 @@ from poolconv.options import MAX_PIXELS
 from poolconv.sizing import smallest_input
 from poolconv.steps import Conv, Pool, Step
 
+_PADDING_SHARE = 16
+
 
 class Layer(NamedTuple):
     """One step of a plan. Receptive field and total stride are on the original image's axes."""
@@ -162,7 +164,13 @@ def _check_windows(step: Step, rows: Axis, columns: Axis, steps: list[Step], lim
             f"these steps need an image of at least {smallest_input(steps)}"
         )
     extent = Shape(*(axis.padded + max(-axis.slack, 0) for axis in (rows, columns)))
-    check_limit("its padded input", extent, limit)
+    useful = rows.length * columns.length + rows.output * columns.output
+    # Padding that dwarfs both input and output would take memory for nothing.
+    check_limit(
+        "its padded input",
+        extent,
+        min(limit, max(_PADDING_SHARE * useful, limit // _PADDING_SHARE)),
+    )
     if isinstance(step, Pool) and (rows.has_empty_window() or columns.has_empty_window()):
         raise PoolconvError("one of its windows holds only padding; use less padding")
 

@@ -31,6 +31,8 @@ def _plain(
 ) -> Operation:
     weights = _weights(kernel)
     gain = gain_of(weights)
+    if kernel.divisor != 1 and values.weighted(gain).may_overflow:
+        values = values._replace(dtype=FLOAT64)  # The result is rounded anyway.
     total = values.weighted(gain)
     method = choose_method(weights, layer.rows, layer.columns, channels, values)
     if total.is_whole and kernel.divisor == 1 and all(isinstance(b, int) for b in bias):

@@ -99,7 +99,7 @@ def _resolution(jfif: list[bytes]) -> Resolution | None:
     return None
 
 
-def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> None:
+def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> list[str]:
     """Bands are encoded apart, on threads, and joined by restart markers. No pixel differs."""
     quality, (height, width, channels) = options.quality or DEFAULT_QUALITY, picture.shape
     sampling = "Gray" if channels == 1 else "444" if quality >= 90 else "420"
@@ -126,6 +126,7 @@ def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options)
             stream.write(_segment(*scan))
         stream.write(data[2 + sum(4 + len(body) for _, body in segments) : -2])
     stream.write(b"\xff\xd9")
+    return [f"JPEG at quality {quality} is lossy"]
 
 
 def _metadata(picture: Picture) -> Iterator[bytes]:

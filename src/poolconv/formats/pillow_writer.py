@@ -14,7 +14,10 @@ _AVIF_THREADS = 2  # Fixed, because the encoder's bytes depend on it.
 
 def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> list[str]:
     """Returns notes on what the format could not keep."""
-    return _WRITERS[picture.format](stream, picture, pixels.array(), options)
+    notes = _WRITERS[picture.format](stream, picture, pixels.array(), options)
+    if options.quality and picture.format in ("webp", "avif"):
+        notes.append(f"quality {options.quality} is lossy")
+    return notes
 
 
 def _image(frame: Array, palette: Array | None = None) -> Image.Image:

@@ -30,6 +30,13 @@ from poolconv.options import Options
 __all__ = ["read", "write"]
 
 _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION = 274, 282, 283
+_BEST_RATIOS = {
+    COMPRESSION.NONE: 1,
+    COMPRESSION.PACKBITS: 64,
+    COMPRESSION.DEFLATE: 1032,
+    COMPRESSION.ADOBE_DEFLATE: 1032,
+    COMPRESSION.LZW: 4096,
+}
 _complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
 
 
@@ -99,6 +106,7 @@ def _pages(source: Source, pages: list[Any]) -> Opened:
         if max(ends, default=math.inf) > len(source.data):
             raise corrupt("TIFF", "it is cut short")
     first = pages[0].keyframe
+    _check_enough_data(first)
 
     def load(chosen: range, threads: int) -> Array:
         stored = np.empty((len(chosen), *first.shaped), first.dtype)
@@ -108,6 +116,17 @@ def _pages(source: Source, pages: list[Any]) -> Opened:
         return stored
 
     return _interpret(source, first, len(pages), load)
+
+
+def _check_enough_data(page: Any) -> None:
+    """Before the allocation that a damaged size would ask for. Sparse files omit tiles."""
+    ratio, stored = _BEST_RATIOS.get(page.compression), sum(page.databytecounts)
+    if ratio and page.dtype is not None and all(page.databytecounts):
+        claimed = max(page.size, math.prod(page.chunks)) * page.dtype.itemsize
+        if claimed > 8 * ratio * stored:  # A one-bit sample becomes a byte.
+            raise corrupt(
+                "TIFF", f"far too little data for {page.imagewidth}x{page.imagelength} pixels"
+            )
 
 
 def _interpret(
