@@ -16,7 +16,7 @@ from generators import noise
 from PIL import Image
 from support import COMMAND, posix_only, spawn
 
-from poolconv.batch.runner import MEMORY_BYTES, Budget
+from poolconv.batch.runner import MANY_FILES, MEMORY_BYTES, Budget
 from poolconv.threads import ordered_map
 
 
@@ -136,11 +136,12 @@ def test_shards_split_a_batch_stably():
 
 @posix_only
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
-def test_an_interrupted_batch_leaves_whole_files_and_resumes(name, status):
+@pytest.mark.parametrize(("count", "side"), [(60, 500), (MANY_FILES, 150)])
+def test_an_interrupted_batch_leaves_whole_files_and_resumes(name, status, count, side):
     os.mkdir("in")
-    samples = noise((500, 500, 3))
+    samples = noise((side, side, 3))
     np.save("one.npy", samples)
-    for number in range(60):
+    for number in range(count):
         os.link("one.npy", f"in/{number}.npy")
     line = "flip in -o out --format png --json -j 3"
     with subprocess.Popen(
@@ -154,14 +155,14 @@ def test_an_interrupted_batch_leaves_whole_files_and_resumes(name, status):
         assert child.wait(30) == status
         assert not child.stderr.read().strip()
     finished = [name for name in listing() if not name.startswith(".")]
-    assert 0 < len(finished) < 60
+    assert 0 < len(finished) < count
     assert finished == listing() or name == "SIGKILL"
     for done in finished:
         assert np.array_equal(Image.open(f"out/{done}"), samples[:, ::-1])
     statuses = [report["status"] for report in records(spawn(f"{line} --skip-existing"))]
     assert (statuses.count("skipped"), statuses.count("written")) == (
         len(finished),
-        60 - len(finished),
+        count - len(finished),
     )
 
 
@@ -196,6 +197,25 @@ def test_large_files_take_more_of_the_budget(footprint, threads_each):
 
     assert set(ordered_map(work, range(40), 8)) == {threads_each}
     assert max(in_use) <= 8
+
+
+def test_worker_processes_write_the_same_files():
+    ducks(*(f"in/{number:03}.png" for number in range(MANY_FILES)))
+    Path("in/001.png").write_bytes(b"\x89PNG")
+    result = spawn("flip in -o out --json -j 2")
+    reports = records(result)
+    assert (result.returncode, len(reports), len(listing())) == (1, MANY_FILES, MANY_FILES - 1)
+    assert [report["status"] for report in reports[:3]] == ["written", "failed", "written"]
+    spawn("flip duck.png")
+    assert Path("out/499.png").read_bytes() == Path("duck.flip.png").read_bytes()
+
+
+def test_worker_processes_leave_large_files_to_the_budget():
+    ducks(*(f"in/{number:03}.png" for number in range(MANY_FILES)))
+    np.lib.format.open_memmap("in/000.npy", "w+", np.uint8, (16_000, 16_000))  # Sparse on disk.
+    reports = records(spawn("flip in -o out --dry-run --json -j 2"))
+    assert len(reports) == MANY_FILES + 1
+    assert (Path(reports[-1]["input"]).name, reports[-1]["status"]) == ("000.npy", "planned")
 
 
 def test_few_files_share_the_threads():

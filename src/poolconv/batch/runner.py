@@ -2,8 +2,10 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from functools import partial
+from typing import NamedTuple
 
 from poolconv.batch.pairing import Job
 from poolconv.errors import describe
@@ -16,6 +18,7 @@ from poolconv.task import Task
 from poolconv.threads import ordered_map, usable_cpus
 
 MEMORY_BYTES = 2 << 30
+MANY_FILES = 500  # From here on, worker processes repay their start.
 _LEAD = 32  # Reports are small, so threads may run well past a slow file.
 
 
@@ -39,29 +42,46 @@ class Budget:
             self._free.release(count)
 
 
-def run_jobs(
-    jobs: Sequence[Job],
-    steps: Sequence[Step],
-    options: Options,
-    *,
-    overwrite: bool,
-    skip_existing: bool,
-) -> Iterator[Report]:
-    """A report for each job, in order. No failure stops the rest."""
-    budget, format = (
-        Budget(options.jobs or usable_cpus(), len(jobs)),
-        output_format(None, options.format),
-    )
+class Batch(NamedTuple):
+    """What is done to every file."""
 
-    def run(job: Job) -> Report:
-        if skip_existing and os.path.isfile(job.output):
+    steps: Sequence[Step]
+    options: Options
+    overwrite: bool
+    skip_existing: bool
+
+    @property
+    def threads(self) -> int:
+        return self.options.jobs or usable_cpus()
+
+    def run(self, jobs: Sequence[Job]) -> Generator[Report, None, None]:
+        """A report for each job. No failure stops the rest."""
+        if self.threads > 1 and len(jobs) >= MANY_FILES:
+            from poolconv.batch.workers import process_map
+
+            large = []
+            with closing(process_map(self._attempt, jobs, self.threads)) as reports:
+                for job, report in zip(jobs, reports, strict=True):
+                    if report:
+                        yield report
+                    else:
+                        large.append(job)
+            jobs = large
+        attempt = partial(self._attempt, budget=Budget(self.threads, len(jobs)))
+        yield from filter(None, ordered_map(attempt, jobs, self.threads, _LEAD))
+
+    def _attempt(self, job: Job, budget: Budget | None = None) -> Report | None:
+        """With no budget to draw on, a file too large for one thread's share is left undone."""
+        if self.skip_existing and os.path.isfile(job.output):
             return Report(*job, "skipped")
         try:
-            task = Task(job.source, steps, options, format)
-            with budget.share(task.footprint) as threads:
+            task = Task(
+                job.source, self.steps, self.options, output_format(None, self.options.format)
+            )
+            if budget is None and task.footprint * self.threads > MEMORY_BYTES:
+                return None
+            with budget.share(task.footprint) if budget else nullcontext(1) as threads:
                 task.use_threads(threads)
-                return task.write(Destination(job.output, overwrite, make_folders=True))
+                return task.write(Destination(job.output, self.overwrite, make_folders=True))
         except Exception as error:
             return Report(*job, "failed", describe(error, job.source))
-
-    return ordered_map(run, jobs, budget.threads, _LEAD)

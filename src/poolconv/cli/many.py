@@ -3,14 +3,15 @@
 import gc
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 
 import click
 
 from poolconv.batch.discovery import Search, split_list
 from poolconv.batch.pairing import Shard, pair
-from poolconv.batch.runner import run_jobs
+from poolconv.batch.runner import Batch
 from poolconv.batch.tally import Tally
 from poolconv.cli.output import Printer, complain
 from poolconv.cli.request import Request
@@ -32,23 +33,21 @@ def run_many(request: Request) -> int:
     gc.enable()
 
     unreadable = [Report(path, None, "failed", error) for path, error in search.unreadable.items()]
-    done = run_jobs(
-        jobs,
-        request.steps,
-        request.options,
-        overwrite=request.overwrite,
-        skip_existing=request.skip_existing,
+    batch = Batch(request.steps, request.options, request.overwrite, request.skip_existing)
+    shows_bar = (
+        sys.stderr.isatty() and not request.quiet and not (request.json and sys.stdout.isatty())
     )
-    reports: Iterable[Report] = chain(unreadable, done)
-    if sys.stderr.isatty() and not request.quiet and not (request.json and sys.stdout.isatty()):
-        reports = _with_progress(reports, len(unreadable) + len(jobs))
     tally = Tally(search.passed_over)
-    for report in reports:
-        tally.add(report)
-        if report.error:
-            complain(report.error)
-        if printer.json:
-            printer.record(report.as_json())
+    with closing(batch.run(jobs)) as done, ExitStack() as stack:
+        advance = stack.enter_context(_progress(len(unreadable) + len(jobs))) if shows_bar else None
+        for report in chain(unreadable, done):
+            tally.add(report)
+            if report.error:
+                complain(report.error)
+            if printer.json:
+                printer.record(report.as_json())
+            if advance:
+                advance()
     if printer.prints_tables:
         from poolconv.views.summary import summary_view
 
@@ -88,7 +87,8 @@ def _search(request: Request, folder: str) -> Search:
     return search
 
 
-def _with_progress(reports: Iterable[Report], total: int) -> Iterator[Report]:
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[], None]]:
     from rich import progress
     from rich.console import Console
     from rich.text import Text
@@ -108,6 +108,4 @@ def _with_progress(reports: Iterable[Report], total: int) -> Iterator[Report]:
         *columns, "left", console=console, transient=True, redirect_stdout=False
     ) as bar:
         task = bar.add_task("", total=total)
-        for report in reports:
-            yield report
-            bar.advance(task)
+        yield lambda: bar.advance(task)

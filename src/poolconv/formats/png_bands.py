@@ -65,7 +65,7 @@ def decode(picture: Picture, chunks: list[Chunk], threads: int) -> Array:
             run.done.set()
 
     threads = min(threads, _MOST_THREADS) if samples.nbytes > _BAND_BYTES else 1
-    for _ in ordered_map(work_through, _runs(_bands(chunks, height, line_bytes)), threads):
+    for _ in ordered_map(work_through, _runs(_bands(chunks, height, line_bytes)), threads, lead=2):
         pass
     return samples
 
