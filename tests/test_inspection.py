@@ -10,9 +10,9 @@ from PIL import Image
 from support import SAMPLES, assert_same, write_png
 
 from poolconv import Conv, Options, Pool, PoolconvError, apply, plan
-from poolconv.explaining import Cell, explain
+from poolconv.pipeline.explaining import Cell, explain
+from poolconv.pipeline.task import Task
 from poolconv.sizing import lossless_sizes, smallest_input
-from poolconv.task import Task
 from poolconv.views import panels
 from poolconv.views.explanation import explanation_view
 

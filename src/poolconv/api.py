@@ -14,10 +14,10 @@ from poolconv.files import Destination, check_not_inputs
 from poolconv.formats.registry import output_format
 from poolconv.layouts import as_frames, from_frames
 from poolconv.options import MAX_PIXELS, Options
+from poolconv.pipeline.task import Task
 from poolconv.planning import plan
 from poolconv.report import Report
 from poolconv.steps import Step
-from poolconv.task import Task
 from poolconv.threads import usable_cpus
 
 

@@ -12,9 +12,9 @@ from poolconv.errors import describe
 from poolconv.files import Destination
 from poolconv.formats.registry import output_format
 from poolconv.options import Options
+from poolconv.pipeline.task import Task
 from poolconv.report import Report
 from poolconv.steps import Step
-from poolconv.task import Task
 from poolconv.threads import ordered_map, usable_cpus
 
 MEMORY_BYTES = 2 << 30

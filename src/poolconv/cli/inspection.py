@@ -35,7 +35,7 @@ def _plan(source: str, steps: list[Step], options: Options) -> Plan:
     if shape is None:
         if source != "-" and not os.path.exists(source):
             raise PoolconvError(f"{source} is neither a size, such as 224x224x3, nor a file")
-        from poolconv.task import Task
+        from poolconv.pipeline.task import Task
 
         return Task(source, steps, options).plan
     planned = plan((*shape[:2], 1) if options.gray else shape, steps, max_pixels=options.max_pixels)
@@ -47,8 +47,8 @@ def _plan(source: str, steps: list[Step], options: Options) -> Plan:
 def print_explanation(
     options: Options, source: str, steps: list[Step], row: int, col: int, channel: int, json: bool
 ) -> None:
-    from poolconv.explaining import Cell, explain
-    from poolconv.task import Task
+    from poolconv.pipeline.explaining import Cell, explain
+    from poolconv.pipeline.task import Task
 
     check_runnable(steps)
     task = Task(source, steps, options).as_values()

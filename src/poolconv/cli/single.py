@@ -9,8 +9,8 @@ from poolconv.cli.request import Request
 from poolconv.errors import PoolconvError, UsageError, context, describe
 from poolconv.files import STANDARD, Destination, check_not_inputs, shown
 from poolconv.formats.registry import FORMATS, Format, output_format, suffix_of
+from poolconv.pipeline.task import Task
 from poolconv.report import Report
-from poolconv.task import Task
 from poolconv.threads import in_background
 
 _SLOW_BYTES = 4 << 20

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
-from poolconv.explaining import Explanation, Hop
 from poolconv.geometry import Axis, Coverage
+from poolconv.pipeline.explaining import Explanation, Hop
 from poolconv.steps import Activation, Conv, Pool
 from poolconv.views import words
 from poolconv.views.tables import View

@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from poolconv.parts import Part
+from poolconv.pipeline.parts import Part
 from poolconv.steps import Conv, Pool, Step
 from poolconv.views import panels, words
 from poolconv.views.panels import DROPPED, FAINT, FOCUS, INK, PAPER, SIDE, WINDOW, Place, font

@@ -8,7 +8,7 @@ from poolconv.engine.values import Array
 from poolconv.engine.windows import Patch, Run
 from poolconv.engine.winners import winning_taps
 from poolconv.geometry import Coverage, Shape
-from poolconv.parts import Part
+from poolconv.pipeline.parts import Part
 from poolconv.planning import Layer, plan
 from poolconv.steps import Pool
 from poolconv.views import words

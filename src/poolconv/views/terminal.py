@@ -5,7 +5,7 @@ from itertools import zip_longest
 import numpy as np
 from rich.text import Text
 
-from poolconv.parts import Part
+from poolconv.pipeline.parts import Part
 from poolconv.views import words
 from poolconv.views.scenes import Scene, scene
 from poolconv.views.tables import View

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from poolconv.depth import Depth
 from poolconv.errors import PoolconvError
 from poolconv.formats.picture import Picture, Resolution
 from poolconv.formats.registry import Format
 from poolconv.options import Options
+from poolconv.pipeline.depth import Depth
 from poolconv.planning import Plan, check_limit
 from poolconv.steps import Flip, Pool, Step
 

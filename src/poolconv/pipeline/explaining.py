@@ -10,7 +10,7 @@ from poolconv.engine.values import Array
 from poolconv.engine.winners import winning_taps
 from poolconv.errors import PoolconvError
 from poolconv.geometry import Coverage
-from poolconv.parts import Part
+from poolconv.pipeline.parts import Part
 from poolconv.planning import Layer
 from poolconv.steps import Conv, Pool
 

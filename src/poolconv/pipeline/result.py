@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import IO, NamedTuple
 
-from poolconv.carrying import output_picture
-from poolconv.depth import Depth, choose_depth, stretched
 from poolconv.engine.storing import Clipped
 from poolconv.formats.picture import Picture
 from poolconv.formats.registry import FORMATS, Format
 from poolconv.options import Options
-from poolconv.parts import Part
+from poolconv.pipeline.carrying import output_picture
+from poolconv.pipeline.depth import Depth, choose_depth, stretched
+from poolconv.pipeline.parts import Part
 from poolconv.planning import Plan
 
 

@@ -10,10 +10,10 @@ from poolconv.files import STANDARD, Destination, shown
 from poolconv.formats.reading import open_pictures
 from poolconv.formats.registry import FORMATS, Format, suffix_of
 from poolconv.options import Options
-from poolconv.parts import Part
+from poolconv.pipeline.parts import Part
+from poolconv.pipeline.result import Result
 from poolconv.planning import Plan
 from poolconv.report import Report
-from poolconv.result import Result
 from poolconv.steps import Step
 
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from poolconv.carrying import keeps_palette
 from poolconv.engine.values import Array, Values
 from poolconv.errors import PoolconvError
 from poolconv.formats.picture import Opened
 from poolconv.formats.reading import in_colours
 from poolconv.formats.registry import FORMATS, Format
 from poolconv.options import Options
+from poolconv.pipeline.carrying import keeps_palette
 from poolconv.planning import Plan, plan
 from poolconv.steps import Step
 from poolconv.threads import usable_cpus
