@@ -1,7 +1,6 @@
 """Steps on arrays in memory, beside OpenCV, ONNX Runtime, and SciPy or scikit-image."""
 
 import argparse
-import os
 import re
 import sys
 import time
@@ -9,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # As the manual advises for the Python API.
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 
 import cv2

@@ -8,10 +8,12 @@ import pytest
 from generators import noise
 from numpy.lib.stride_tricks import sliding_window_view
 from support import assert_same, grid
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from poolconv import Activation, Conv, Flip, Pool, PoolconvError, apply
 from poolconv.engine import sorting
 from poolconv.steps import POOL_METHODS
+from poolconv.threads import ordered_map
 
 ALPHA_STEPS = [
     *(Pool(method, 3, stride=2, padding=1) for method in POOL_METHODS),
@@ -153,3 +155,10 @@ def test_frames_and_layouts():
     assert_same(apply(stack, Pool(), layout="chw"), expected)
     with pytest.raises(PoolconvError, match="ambiguous"):
         apply(stack[0], Pool())
+
+
+def test_the_callers_blas_threads_are_restored():
+    with threadpool_limits(3):
+        before = threadpool_info()
+        list(ordered_map(lambda _: apply(noise((99, 99)), Conv(noise((9, 9)))), range(12), 4))
+        assert threadpool_info() == before

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from poolconv.blas import one_blas_thread
 from poolconv.engine.running import Render, prepare
 from poolconv.engine.storing import Storage
 from poolconv.engine.values import FLOAT64, Array, Values, limits
@@ -53,7 +54,8 @@ def apply(
         planned, Values.of(frames.dtype, opaque, float64=options.dtype == FLOAT64.name)
     )
     storage = Storage(np.dtype(options.dtype or program.values.dtype))
-    result = Render(program, frames, options.jobs or usable_cpus(), storage).array()
+    with one_blas_thread():
+        result = Render(program, frames, options.jobs or usable_cpus(), storage).array()
     return from_frames(result, options.layout, array.ndim)
 
 
@@ -67,9 +69,10 @@ def process(
     source, output, steps = os.fspath(source), os.fspath(output), _listed(steps)
     options = options or Options()
     check_not_inputs([output], [source, *(path for step in steps for path in step.files)])
-    return Task(source, steps, options, output_format(output, options.format)).write(
-        Destination(output)
-    )
+    with one_blas_thread():
+        return Task(source, steps, options, output_format(output, options.format)).write(
+            Destination(output)
+        )
 
 
 def _listed(steps: Step | Iterable[Step]) -> list[Step]:

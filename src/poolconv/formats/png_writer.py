@@ -106,7 +106,7 @@ def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
         kinds = (NONE,) if indexed else (UP, SUB, AVERAGE, PAETH)
     else:
         deflater = isal_zlib.compressobj(2, wbits=-15)
-        kinds = (UP,) if indexed or _is_noisy(rows) else (PAETH, SUB, UP)
+        kinds = (UP,) if indexed or _up_will_do(rows, step) else (PAETH, SUB, UP)
     pieces, adler = [], 1
     count = max(_PIECE_BYTES // rows.shape[1], 1)
     for top in range(0, len(rows), count):
@@ -119,8 +119,14 @@ def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
     return _Band(len(rows), b"".join(pieces), rows.size + len(rows), adler)
 
 
-def _is_noisy(rows: Array) -> bool:
-    """Where the cheapest filter leaves much to store, dearer ones gain almost nothing."""
-    middle = rows[len(rows) // 2 - 1 :][: _SAMPLE_BYTES // rows.shape[1] + 2]
-    sample = middle[1:] - middle[:-1]
-    return 3 * len(isal_zlib.compress(sample.data, 1)) > sample.size if sample.size else True
+def _up_will_do(rows: Array, step: int) -> bool:
+    """Whether a sample shows that the dearer filters would gain next to nothing."""
+    sample = rows[len(rows) // 2 - 1 :][: _SAMPLE_BYTES // rows.shape[1] + 2, :_SAMPLE_BYTES]
+
+    def size(kind: int) -> int:
+        return len(isal_zlib.compress(filtered(sample, step, [kind])[1:].data, 1))
+
+    if len(sample) < 2:
+        return True
+    by_up = size(UP)
+    return by_up > 0.65 * sample[1:].size or 0.99 * by_up < size(PAETH)
