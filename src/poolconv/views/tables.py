@@ -51,6 +51,8 @@ def steps_table(plan: Plan, width: int) -> Table:
 
 def unread_line(plan: Plan) -> str:
     if not (unread := plan.unread).pixels:
+        if any(layer.dropped.pixels for layer in plan.layers):
+            return "Unread: none; what was dropped also reached other windows, which were kept."
         return "Unread: none; every input pixel is read."
     share = words.share(unread.pixels, plan.input.pixels)
     return f"Unread: {words.loss(unread)}, {share} of the input."

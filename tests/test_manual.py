@@ -1,0 +1,73 @@
+"""The manual's examples give the output that it shows."""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, SAMPLES, posix_only
+
+import poolconv
+from poolconv import api, planning
+from poolconv.cli.commands import poolconv as group
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def pages_with(fence):
+    pages = [page for page in PAGES if fence in page.read_text("utf-8")]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(autouse=True)
+def samples():
+    shutil.copytree(SAMPLES, "sample_images", ignore=shutil.ignore_patterns(".*", "__pycache__"))
+
+
+@posix_only
+@pages_with("```console")
+def test_commands(page):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    settings = os.environ | {"PATH": path, "PYTHONIOENCODING": "utf-8"}
+    for block in re.findall(r"```console\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+            command, _, expected = example.partition("\n")
+            result = subprocess.run(command, shell=True, env=settings, capture_output=True)
+            printed = [
+                line.rstrip() for line in (result.stdout + result.stderr).decode().splitlines()
+            ]
+            assert (result.returncode, "\n".join(printed).strip()) == (0, expected.strip()), command
+
+
+@pages_with("```pycon")
+def test_python(page):
+    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert (failed, attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize("module", [poolconv, api, planning], ids=lambda module: module.__name__)
+def test_docstrings(module):
+    failed, attempted = doctest.testmod(module)
+    assert (failed, attempted > 0) == (0, True)
+
+
+@pages_with("](")
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower()
+
+
+def test_every_option_is_in_the_manual():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    for command in group.commands.values():
+        for names in (
+            parameter.opts for parameter in command.params if parameter.opts[0][0] == "-"
+        ):
+            assert any(name in manual or f"`{name.lstrip('-')}`" in manual for name in names), names
