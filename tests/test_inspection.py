@@ -108,6 +108,12 @@ def test_explain_shows_the_working(cli):
     assert "0 to 2" in cli.refuses("explain grid7.txt --pool max --row 3 --col 0")
 
 
+def test_explain_shows_what_an_average_divides_by(cli):
+    line = "explain grid4.txt --row 0 --col 0 --pool avg,size=3,padding=1"
+    assert "14 / 4 = 3.5" in cli(line).out
+    assert "14 / (4 + 5 of padding) = 1.555556" in cli(f"{line},count-padding=true").out
+
+
 def test_padding_never_wins_and_ties_go_to_the_first(cli):
     write_png("zeros.png", np.zeros((4, 4), np.uint8))
     line = "explain zeros.png --pool max,size=3,padding=1 --row 0 --col 0"

@@ -91,6 +91,10 @@ def test_binary_data_never_reaches_a_terminal():
 @posix_only
 def test_standard_output_by_another_name_holds_only_data():
     assert spawn("pool grid4.txt -o /dev/stdout").stdout == b"6 2\n7 9\n"
+    Path("log.txt").write_bytes(b"earlier\n")
+    with open("log.txt", "ab") as log:
+        spawn("pool grid4.txt -o /dev/stdout", stdout=log)
+    assert Path("log.txt").read_bytes() == b"earlier\n6 2\n7 9\n"
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,15 @@ def test_a_cut_stack_never_passes_for_a_shorter_one(cli, settings):
         assert "corrupt TIFF" in cli.refuses("flip cut.tif")
 
 
+def test_each_page_has_its_own_palette():
+    red, blue = (Image.new("RGB", (4, 3), colour).quantize() for colour in ("red", "blue"))
+    red.save("in.tif", save_all=True, append_images=[blue])
+    assert [samples_of("in.tif", frame=n)[0, 0].tolist() for n in (0, 1)] == [
+        [255, 0, 0],
+        [0, 0, 255],
+    ]
+
+
 def test_what_stored_samples_mean():
     samples = noise((5, 7), "uint16")
     tifffile.imwrite("white.tif", samples, photometric="miniswhite")

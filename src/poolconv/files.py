@@ -35,6 +35,13 @@ def check_not_inputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
             raise UsageError(f"the output {existing[found]} is also an input; name another with -o")
 
 
+def is_standard_output(path: str | None) -> bool:
+    """Also by another name, such as /dev/stdout."""
+    if path in (None, STANDARD, os.devnull) or not os.path.exists(str(path)):
+        return path == STANDARD
+    return os.path.samestat(os.stat(str(path)), os.fstat(sys.stdout.fileno()))
+
+
 def shown(path: str, stream: str) -> str:
     return f"standard {stream}" if path == STANDARD else path
 
@@ -44,11 +51,18 @@ class Destination(NamedTuple):
     replace: bool = True  # Whether a file with other content may give way.
     make_folders: bool = False
 
+    @property
+    def is_stream(self) -> bool:
+        """Whether it is a pipe or a device, where nothing written can be taken back."""
+        return self.path == STANDARD or (
+            os.path.exists(self.path) and not os.path.isfile(self.path)
+        )
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """A stream whose content appears under the path only once it is complete."""
-        if self.path == STANDARD or (os.path.exists(self.path) and not os.path.isfile(self.path)):
-            with io.BytesIO() as buffer:  # A pipe or a device, which cannot be taken back.
+        if self.is_stream:
+            with io.BytesIO() as buffer:
                 yield buffer
                 target = sys.stdout.fileno() if self.path == STANDARD else self.path
                 with open(target, "wb", closefd=self.path != STANDARD) as stream:

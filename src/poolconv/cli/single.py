@@ -7,7 +7,7 @@ from importlib import import_module
 from poolconv.cli.output import Printer, complain
 from poolconv.cli.request import Request
 from poolconv.errors import PoolconvError, UsageError, context, describe
-from poolconv.files import STANDARD, Destination, check_not_inputs, shown
+from poolconv.files import STANDARD, Destination, check_not_inputs, is_standard_output, shown
 from poolconv.formats.registry import FORMATS, Format, output_format, suffix_of
 from poolconv.pipeline.task import Task
 from poolconv.report import Report
@@ -20,7 +20,7 @@ def run_single(request: Request) -> int:
     (source,) = request.inputs
     output = request.output or (STANDARD if source == STANDARD else None)
     request = request._replace(output=output)
-    printer = Printer(request.json, request.quiet, to_stderr=_is_standard_output(output))
+    printer = Printer(request.json, request.quiet, to_stderr=is_standard_output(output))
     try:
         report = _produce(request, source, printer)
     except (UsageError, BrokenPipeError):
@@ -36,13 +36,6 @@ def run_single(request: Request) -> int:
 
         printer.view(lambda console: report_view(report, console.width))
     return int(report.status == "failed")
-
-
-def _is_standard_output(path: str | None) -> bool:
-    """Also by another name, such as /dev/stdout."""
-    if path is None or not os.path.exists(path):
-        return path == STANDARD
-    return path == STANDARD or os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno()))
 
 
 def _produce(request: Request, source: str, printer: Printer) -> Report:
@@ -83,7 +76,7 @@ def _write_overlapped(task: Task, destination: Destination, printer: Printer) ->
 
 def _destination(request: Request, source: str, format: Format, into_folder: bool) -> Destination:
     if request.output and not into_folder:
-        return Destination(request.output)
+        return Destination(STANDARD if is_standard_output(request.output) else request.output)
     name = format.rename("stdin" if source == STANDARD else os.path.basename(source))
     if request.output:
         return Destination(os.path.join(request.output, name), request.overwrite, make_folders=True)

@@ -72,12 +72,19 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
         file = tifffile.TiffFile(source.stream(), name="input", size=len(source.data))
         if not file.pages:
             raise corrupt("TIFF", "it has no pages")
-        if len(file.series) == 1:
+        if len(file.series) == 1 and not _palettes_differ(file):
             return [_series(source, file, file.series[0])]
         pages = [page.aspage() for page in file.pages]
         pages = [page for page in pages if not page.is_reduced] or pages
         runs = groupby(pages, lambda page: (page.hash, _colormap_bytes(page)))
         return [_pages(source, list(run)) for _, run in runs]
+
+
+def _palettes_differ(file: tifffile.TiffFile) -> bool:
+    """tifffile would give every page of a series the first one's palette."""
+    if file.pages.first.photometric != PHOTOMETRIC.PALETTE or file.is_imagej:
+        return False
+    return len({_colormap_bytes(page.aspage()) for page in file.pages}) > 1
 
 
 def _colormap_bytes(page: Any) -> bytes | None:

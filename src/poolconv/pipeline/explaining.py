@@ -32,6 +32,7 @@ class Hop(NamedTuple):
     columns: range
     window: Array  # (rows, columns, channels): the cell's channel, or all that are mixed.
     winner: tuple[int, int] | None
+    places: int  # In the window, padding included, but not the overhang of `ceil`.
 
     @property
     def weights(self) -> Array | None:
@@ -110,5 +111,6 @@ def _hop(part: Part, number: int, cell: Cell) -> tuple[Hop, Array, bool]:
     window = patch.windows(patch.pad(block))[0, 0, :, :, channels]
     transparent = layer.alpha and bool((block[:, :, -1] != part.picture.white).any())
     is_alpha = layer.alpha and not layer.mixes_channels and cell.channel == layer.input.channels - 1
-    hop = Hop(number, layer, cell, result[0, 0, cell.channel], rows, columns, window, winner)
+    value, places = result[0, 0, cell.channel], int(np.sum(patch.counts(with_padding=True)))
+    hop = Hop(number, layer, cell, value, rows, columns, window, winner, places)
     return hop, result[0, 0], transparent or is_alpha

@@ -1,6 +1,6 @@
 """One output cell's arithmetic, laid out to be checked on paper."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
@@ -58,8 +58,8 @@ def _conv(hop: Hop, step: Conv, width: int) -> Iterator[str]:
             yield f"Input channel {channel}: sum {words.number(products[:, :, channel].sum())}"
         blocks = [
             _window(hop, channel),
-            ["kernel", "", *_aligned(_cells(weights[:, :, channel], words.number))],
-            ["products", "", *_aligned(_cells(products[:, :, channel], words.number))],
+            ["kernel", "", *_aligned(_cells(weights[:, :, channel]))],
+            ["products", "", *_aligned(_cells(products[:, :, channel]))],
         ]
         yield from _side_by_side(blocks, width)
         yield ""
@@ -88,9 +88,10 @@ def _pool(hop: Hop, step: Pool) -> Iterator[str]:
         yield f"The {step.method} is {value}, at row {hop.winner[0]}, column {hop.winner[1]}."
     elif step.method == "avg":
         total = words.number(samples.sum(dtype=float))
-        counted = ", counting the padding too," * step.count_padding
         yield f"The sum of {words.count(samples.size, 'value')} is {total}."
-        yield f"The average{counted} is {value}."
+        padding = (hop.places - sum(rows) * sum(columns)) if step.count_padding else 0
+        divisor = f"({samples.size} + {padding} of padding)" if padding else samples.size
+        yield f"The average is {total} / {divisor} = {value}."
     else:
         whole = " (whole pixels vote)" * (step.method == "mode" and hop.layer.input.channels > 1)
         yield f"The {step.method} of {words.count(samples.size, 'value')} is {value}{whole}."
@@ -103,7 +104,7 @@ def _real(taps: range, axis: Axis) -> list[bool]:
 def _window(hop: Hop, channel: int) -> list[str]:
     """The window, with padding in parentheses and the winner in brackets."""
     rows, columns = _real(hop.rows, hop.layer.rows), _real(hop.columns, hop.layer.columns)
-    cells = _cells(hop.window[:, :, channel], words.number)
+    cells = _cells(hop.window[:, :, channel])
     for i, j in np.ndindex(min(len(rows), _MOST_SIDE), min(len(columns), _MOST_SIDE)):
         if not (rows[i] and columns[j]):
             cells[i][j] = f"({cells[i][j] if isinstance(hop.layer.step, Conv) else '-'})"
@@ -122,9 +123,12 @@ def _legend(hop: Hop) -> Iterator[str]:
         yield "( ) marks padding."
 
 
-def _cells(values: Any, spell: Callable[[Any], str]) -> list[list[str]]:
+def _cells(values: Any) -> list[list[str]]:
     more = ["..."] * (values.shape[1] > _MOST_SIDE)
-    rows = [[*map(spell, row[:_MOST_SIDE]), *more] for row in values[:_MOST_SIDE]]
+    rows = [
+        [*(words.number(value, digits=5) for value in row[:_MOST_SIDE]), *more]
+        for row in values[:_MOST_SIDE]
+    ]
     return rows + [["..."]] * (len(values) > _MOST_SIDE)
 
 

@@ -74,5 +74,5 @@ def report_view(report: Report, width: int) -> View:
 
 def clipping(low: int, high: int) -> View:
     if low or high:
-        line = f"Clipped: {low} low and {high} high. NPY, TIFF or --range would keep them."
+        line = f"Clipped: {low} low and {high} high; a wider type (NPY, TIFF) or --range avoids it."
         yield Text(line, "yellow")

@@ -15,14 +15,14 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def number(value: Any) -> str:
-    """Whole numbers in full; others to the digits that their sums can be checked by."""
+def number(value: Any, digits: int = 7) -> str:
+    """Whole numbers in full; others to a few significant digits."""
     value = value.item() if hasattr(value, "item") else value
     if value != value:
         return "NaN"
     if isinstance(value, int) or (value.is_integer() and abs(value) < 1e15):
         return str(int(value))
-    return f"{value:.7g}"
+    return f"{value:.{digits}g}"
 
 
 def size(pair: Pair) -> str:

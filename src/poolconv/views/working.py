@@ -24,7 +24,7 @@ def plan_view(plan: Plan, width: int) -> View:
     yield f"Smallest input that works: {smallest_input(plan.steps)}."
     if any(layer.dropped.pixels for layer in plan.layers):
         sizes = " and ".join(str(size) for size in lossless_sizes(plan.steps, plan.input) if size)
-        yield f"Nearest sizes that drop nothing: {sizes or 'none; the windows leave gaps'}."
+        yield f"Nearest sizes that drop nothing: {sizes or 'none nearby'}."
 
 
 def _facts(layer: Layer) -> Iterator[tuple[str, str]]:
