@@ -6,7 +6,7 @@ import pytest
 from support import SAMPLES
 
 from poolconv.cli.main import run
-from poolconv.engine import running, strips
+from poolconv.engine import program, running, strips
 
 
 class Outcome(NamedTuple):
@@ -70,7 +70,7 @@ def tiny_tiles(monkeypatch):
         monkeypatch.setattr(strips, "_LEAST_WIDTH", 1)
         monkeypatch.setattr(strips, "_MARGIN_SHARE", 0)
         monkeypatch.setattr(running, "_BAND_WORK_BYTES", tile_bytes)
-        running.prepare.cache_clear()
+        program.prepare.cache_clear()
 
     yield set_size
-    running.prepare.cache_clear()
+    program.prepare.cache_clear()

@@ -88,6 +88,14 @@ def test_a_label_mask_stays_one(cli, source, target):
     assert_same(read_png("colours.png"), palette[labels].reshape(2, 2, 2, 2, 3).max(axis=(1, 3)))
 
 
+@pytest.mark.parametrize("suffix", ["webp", "avif", "bmp"])
+def test_grey_with_alpha_is_noted_as_rgb(cli, suffix):
+    samples = noise((5, 7, 2))
+    write_png("in.png", samples)
+    assert "grey written as RGB" in cli(f"flip in.png -o out.{suffix}").out
+    assert_same(samples_of(f"out.{suffix}"), samples[:, ::-1, [0, 0, 0, 1]])
+
+
 def frames_of(path):
     frames = [
         (np.asarray(f.convert("RGB")), f.info["duration"])

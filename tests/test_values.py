@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from poolconv import Activation, Conv, Flip, Pool, PoolconvError, apply
 from poolconv.engine import sorting
+from poolconv.engine.storing import Storage
+from poolconv.engine.values import Values
 from poolconv.steps import POOL_METHODS
 from poolconv.threads import ordered_map
 
@@ -64,6 +66,13 @@ def test_fractions_round_as_on_paper():
     expected = np.rint(sums / 10).astype(np.uint8)
     for step in Conv(np.full((2, 5), 0.1)), Conv("box", size=(2, 5)), Pool("avg", (2, 5), stride=1):
         assert_same(apply(image, step, dtype=np.uint8), expected)
+
+
+def test_a_float_past_its_planned_range_does_not_wrap():
+    planned = Values.of(np.dtype("u2"), 65535).as_real(0, 65535)
+    out = np.empty((1, 1, 1), np.uint16)
+    Storage(out.dtype).store(np.float32([[[65535.6]]]), planned, out)
+    assert out.item() == 65535
 
 
 def test_a_result_never_shares_memory_with_its_input():

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from poolconv.blas import one_blas_thread
-from poolconv.engine.running import Render, prepare
+from poolconv.engine.program import prepare
+from poolconv.engine.running import Render
 from poolconv.engine.storing import Storage
 from poolconv.engine.values import FLOAT64, Array, Values, limits
 from poolconv.errors import UsageError

@@ -1,18 +1,16 @@
-"""Running a plan over the frames of an image, on threads."""
+"""Running a program over the frames of an image, on threads."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from poolconv.engine.blocks import compact, cut
-from poolconv.engine.stages import Stage, prepare_stages
+from poolconv.engine.program import Leg, Program
 from poolconv.engine.storing import Clipped, Storage
-from poolconv.engine.strips import Chain, Tile
-from poolconv.engine.values import Array, Values
-from poolconv.planning import Plan
+from poolconv.engine.strips import Tile
+from poolconv.engine.values import Array
 from poolconv.threads import ordered_map, shared_map
 
 Task = TypeVar("Task")
@@ -20,54 +18,11 @@ Result = TypeVar("Result")
 
 _BAND_WORK_BYTES = 4 << 20
 _BAND_BYTES = 16 << 20
-_LARGE_WINDOW_BYTES = 16 << 20
 _UFUNC_BUFFER = 512  # With the default, NumPy copies rows shorter than 4096 samples before adding.
 
 # glibc returns freed blocks to the system, and faults them in again, unless it has once freed a
 # larger one. This allocation is never touched, so it costs nothing, and tiles then reuse memory.
 np.empty(31 << 20, np.uint8)
-
-
-class Leg(NamedTuple):
-    """A chain whose whole result the next stage needs, or which feeds a pool of the whole image."""
-
-    chain: Chain
-    values: Values
-    pool: Stage | None
-
-
-class Program(NamedTuple):
-    """A plan made ready for one type of sample. Most have no legs before the last chain."""
-
-    legs: list[Leg]
-    chain: Chain
-    values: Values
-
-
-@lru_cache(maxsize=16)
-def prepare(plan: Plan, values: Values, gray: bool = False) -> Program:
-    legs: list[Leg] = []
-    stages: list[Stage] = []
-    shape = plan.input
-    for stage in prepare_stages(plan, values, gray):
-        if stage.fold or (stages and _needs_whole_input(stage)):
-            legs.append(
-                Leg(Chain(stage.input, stages, values.dtype.itemsize), values, stage.fold and stage)
-            )
-            stages = []
-        if not stage.fold:
-            stages.append(stage)
-        shape, values = stage.output, stage.operation.values
-    return Program(legs, Chain(shape, stages, values.dtype.itemsize), values)
-
-
-def _needs_whole_input(stage: Stage) -> bool:
-    axes = stage.rows, stage.columns
-    wraps = any(axis.pad_mode == "circular" and axis.padded > axis.length for axis in axes)
-    window_bytes = (
-        stage.rows.span * stage.columns.span * stage.input.channels * stage.operation.weight
-    )
-    return wraps or window_bytes > _LARGE_WINDOW_BYTES
 
 
 class Render:
@@ -86,10 +41,9 @@ class Render:
     def clipped(self) -> Clipped:
         return Clipped(*map(sum, zip(*self._clipped, strict=True)))
 
-    def array(self, out: Array | None = None) -> Array:
+    def array(self) -> Array:
         """Everything, as (frames, rows, columns, channels)."""
-        if out is None:
-            out = np.empty((len(self._frames), *self._shape), self._storage.dtype)
+        out = np.empty((len(self._frames), *self._shape), self._storage.dtype)
         for first, images in self._inputs():
             self._fill(images, range(self._shape[0]), out[first:], self._threads)
         return out

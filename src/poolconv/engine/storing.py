@@ -39,15 +39,17 @@ class Storage(NamedTuple):
             copy_pixels(out, block)
             return Clipped()
 
+        least, most = limits(self.dtype)[0], self.ceiling or limits(self.dtype)[1]
         if block.dtype.kind == "f":
             block = np.rint(compact(block, np.result_type(block.dtype, self.dtype)))
-            if not values.is_finite and np.isnan(block).any():
+            # Rounding errors can carry a float past its planned range, so look. NaN shows too.
+            low, high = block.min().item() if low < 0 else 0, block.max().item()
+            if math.isnan(high):
                 raise PoolconvError(
                     f"{self.dtype} cannot hold the NaN in the result; write NPY or TIFF"
                 )
-        least, most = limits(self.dtype)[0], self.ceiling or limits(self.dtype)[1]
         clipped = Clipped()
-        if low < least - 0.25 or high > most + 0.25 or most >= 1 << 53:
+        if low < least or high > most:
             block, clipped = _clip(compact(block), least, most)
         copy_pixels(out, block)
         return clipped

@@ -9,12 +9,17 @@ from PIL import Image
 from poolconv.formats.picture import UINT8, Array, Picture, Pixels
 from poolconv.options import Options
 
+_BMP_RESOLUTION = slice(38, 46)
 _AVIF_THREADS = 2  # Fixed, because the encoder's bytes depend on it.
 
 
 def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> list[str]:
     """Returns notes on what the format could not keep."""
-    notes = _WRITERS[picture.format](stream, picture, pixels.array(), options)
+    frames, notes = pixels.array(), []
+    if picture.colours == 1 and (picture.alpha or picture.format == "webp"):
+        frames = np.ascontiguousarray(frames[..., [0, 0, 0, 1][: 3 + picture.alpha]])
+        notes.append("grey written as RGB")
+    notes += _WRITERS[picture.format](stream, picture, frames, options)
     if options.quality and picture.format in ("webp", "avif"):
         notes.append(f"quality {options.quality} is lossy")
     return notes
@@ -44,17 +49,15 @@ def _webp(stream: IO[bytes], picture: Picture, frames: Array, options: Options) 
     _save(
         stream, picture, images, lossless=lossless, exact=True, loop=picture.plays or 0, **arguments
     )
-    return ["grey written as RGB, since WebP has no grey"] * (picture.colours == 1)
+    return []
 
 
 def _avif(stream: IO[bytes], picture: Picture, frames: Array, options: Options) -> list[str]:
     speed = 6 if options.compression == "small" else 9
-    if picture.shape.channels == 2:
-        frames = frames[..., [0, 0, 0, 1]]
     if options.quality is None and len(frames) == 1 and not picture.icc:
         from imagecodecs import avif_encode  # Pillow always passes through YUV, which rounds.
 
-        samples = frames[0, :, :, 0] if frames.shape[3] == 1 else np.ascontiguousarray(frames[0])
+        samples = frames[0, :, :, 0] if frames.shape[3] == 1 else frames[0]
         stream.write(avif_encode(samples, 100, speed=speed, numthreads=_AVIF_THREADS))
         return []
     import PIL.AvifImagePlugin  # noqa: F401
@@ -80,11 +83,8 @@ def _bmp(stream: IO[bytes], picture: Picture, frames: Array, options: Options) -
     if picture.alpha:
         from imagecodecs import bmp_encode  # Pillow's header does not declare the alpha.
 
-        rgba = np.ascontiguousarray(
-            frames[0][:, :, [0, 0, 0, 1]] if picture.colours == 1 else frames[0]
-        )
-        data = bytearray(bmp_encode(rgba))
-        data[38:46] = np.rint(np.divide(dpi, 0.0254)).astype("<i4").tobytes()
+        data = bytearray(bmp_encode(frames[0]))
+        data[_BMP_RESOLUTION] = np.rint(np.divide(dpi, 0.0254)).astype("<i4").tobytes()
         stream.write(data)
     else:
         _save(stream, picture, [_image(frames[0], picture.palette)], dpi=dpi)
@@ -114,9 +114,8 @@ def _indexed(frame: Array, alpha: bool, notes: set[str]) -> tuple[Array, Array]:
     hidden = frame[:, :, -1] < 128 if alpha else np.zeros(frame.shape[:2], bool)
     if alpha and (frame[:, :, -1] != 255 * ~hidden).any():
         notes.add("partial transparency rounded to all or none, as GIF needs")
-    image = Image.fromarray(
-        np.where(hidden[:, :, None], rgb[np.unravel_index(hidden.argmin(), hidden.shape)], rgb)
-    )
+    some_visible = rgb[np.unravel_index(hidden.argmin(), hidden.shape)]
+    image = Image.fromarray(np.where(hidden[:, :, None], some_visible, rgb))
     if counted := image.getcolors(256 - alpha):
         colours = np.array(sorted(colour for _, colour in counted), UINT8)
         places = np.array([1 << 16, 1 << 8, 1], np.int32)

@@ -84,16 +84,16 @@ def _one_picture(source: Source, format: str, start: int) -> tuple[Opened, int]:
     ), end
 
 
-def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> None:
+def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> list[str]:
     height, width, channels = picture.shape
     if picture.format == "pbm":
         stream.write(f"P4\n{width} {height}\n".encode())
         stream.writelines(pixels.bands(_bits))
-        return
+        return []
     if picture.format == "pfm":
         stream.write(f"{'PF' if channels == 3 else 'Pf'}\n{width} {height}\n-1.0\n".encode())
         stream.writelines(row.astype("<f4").data for row in pixels.array()[0, ::-1])
-        return
+        return []
     repeats = 3 if picture.format == "ppm" and channels == 1 else 1
     if picture.alpha or picture.format == "pam":
         fields = f"WIDTH {width}\nHEIGHT {height}\nDEPTH {channels}\nMAXVAL {picture.white}"
@@ -108,6 +108,7 @@ def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options)
         return band.astype(band.dtype.newbyteorder(">"), copy=False).data
 
     stream.writelines(pixels.bands(encode))
+    return ["grey written as RGB"] if repeats > 1 else []
 
 
 def _bits(band: Array) -> memoryview:

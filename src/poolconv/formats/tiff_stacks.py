@@ -58,6 +58,6 @@ def description(picture: Picture, shape: tuple[int, ...], rgb: bool) -> dict[str
         if picture.resolution and picture.resolution.unit:
             for axis, count in zip("XY", picture.resolution[:2], strict=True):
                 metadata[f"PhysicalSize{axis}"] = 1 / count
-                metadata[f"PhysicalSize{axis}Unit"] = picture.resolution.unit
+                metadata[f"PhysicalSize{axis}Unit"] = picture.resolution.unit.replace("inch", "in")
         return {"metadata": metadata, "ome": True}
     return {"metadata": {"axes": axes} if stack.shape else None}

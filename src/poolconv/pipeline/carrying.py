@@ -58,6 +58,8 @@ def output_picture(
             picture = picture.noting(
                 note, shape=plan.output._replace(channels=picture.colours), alpha=False
             )
+    if picture.resolution and "resolution" not in format.holds and not format.is_array:
+        picture = picture.noting("resolution dropped")
     picture = _with_frames(picture, format)
     return _with_colour_data(
         picture, source.colours == picture.colours and not mixed, format

@@ -31,32 +31,20 @@ def choose_depth(
     is_grid = FORMATS[source.format].is_text and source.dtype.kind != "f"
     nominal = UINT8 if is_grid else source.dtype
     white = 255 if is_grid else source.white
-    gain = math.prod(
-        layer.rows.size * layer.columns.size
-        for layer in plan.layers
-        if isinstance(layer.step, Pool) and layer.step.method == "sum"
-    )
+    gain = _sum_gain(plan)
     widened = gain > 1 and not (options.dtype or options.range or format.is_array)
-
     if options.dtype:
-        dtype = np.dtype(options.dtype)
-        if format.dtypes and dtype.name not in format.dtypes:
-            raise PoolconvError(
-                f"{format.title} holds {' or '.join(format.dtypes)}, not {dtype}; write TIFF or NPY"
-            )
-    elif format.dtypes is None:
-        stays = not format.is_array and _stays_in_range(source, result)
-        dtype = nominal if options.range else source.dtype if stays else result.dtype
-    elif widened and nominal.kind != "f":
-        if "uint16" not in format.dtypes or white * gain > 0xFFFF:
-            raise PoolconvError(
-                f"these sums can reach {white * gain}, more than {format.title} holds; "
-                "write TIFF or NPY"
-            )
-        dtype = UINT16
+        dtype = _asked_for(options.dtype, format)
+    elif format.dtypes is not None:
+        dtype = _picture_type(nominal, white * gain if widened else None, format, format.dtypes)
+    elif options.range:
+        dtype = nominal
     else:
-        deep = nominal.kind != "f" and nominal.itemsize > 1 and "uint16" in format.dtypes
-        dtype = UINT16 if deep else np.dtype(format.dtypes[0])
+        dtype = (
+            source.dtype
+            if not format.is_array and _stays_in_range(source, result)
+            else result.dtype
+        )
 
     notes = [f"{source.dtype} written as {dtype}"] * (dtype != nominal and not format.is_text)
     full = 1 if dtype.kind == "f" else limits(dtype)[1]
@@ -67,13 +55,40 @@ def choose_depth(
             f"floats may mean 0..1 or 0..255, so {dtype} needs --range clip, signed or normalize; "
             "or write TIFF or NPY"
         )
-    if (
-        format.is_array
-        or widened
-        or (format.dtypes is None and dtype != nominal and not options.dtype)
-    ):
+    outgrown = format.dtypes is None and dtype != nominal and not options.dtype
+    if format.is_array or widened or outgrown:
         return Depth(Storage(dtype), full, notes)
     return _at_same_brightness(source, nominal, white, dtype, format, notes)
+
+
+def _sum_gain(plan: Plan) -> int:
+    """How many samples the `sum` steps add into one."""
+    sums = (
+        layer
+        for layer in plan.layers
+        if isinstance(layer.step, Pool) and layer.step.method == "sum"
+    )
+    return math.prod(layer.rows.size * layer.columns.size for layer in sums)
+
+
+def _asked_for(name: str, format: Format) -> DType:
+    if format.dtypes and name not in format.dtypes:
+        held = " or ".join(format.dtypes)
+        raise PoolconvError(f"{format.title} holds {held}, not {name}; write TIFF or NPY")
+    return np.dtype(name)
+
+
+def _picture_type(
+    nominal: DType, largest_sum: float | None, format: Format, held: tuple[str, ...]
+) -> DType:
+    if nominal.kind == "f":
+        return np.dtype(held[0])
+    if largest_sum and ("uint16" not in held or largest_sum > 0xFFFF):
+        raise PoolconvError(
+            f"these sums can reach {largest_sum}, more than {format.title} holds; write TIFF or NPY"
+        )
+    deep = largest_sum or nominal.itemsize > 1
+    return UINT16 if deep and "uint16" in held else np.dtype(held[0])
 
 
 def _stays_in_range(source: Picture, result: Values) -> bool:

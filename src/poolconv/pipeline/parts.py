@@ -19,7 +19,8 @@ from poolconv.steps import Step
 from poolconv.threads import usable_cpus
 
 if TYPE_CHECKING:
-    from poolconv.engine.running import Program, Render
+    from poolconv.engine.program import Program
+    from poolconv.engine.running import Render
     from poolconv.engine.storing import Storage
 
 _cached_plan = lru_cache(maxsize=64)(plan)  # The files of a batch mostly share a few sizes.
@@ -61,7 +62,7 @@ class Part:
         return self._frames
 
     def program(self, plan: Plan) -> Program:
-        from poolconv.engine.running import prepare  # Loaded late, so that decoding starts early.
+        from poolconv.engine.program import prepare  # Loaded late, so that decoding starts early.
 
         return prepare(plan, self._values, self._gray)
 

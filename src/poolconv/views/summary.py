@@ -19,7 +19,8 @@ def summary_view(tally: Tally, folder: str, width: int) -> View:
     if rest := sizes[_MOST_LISTED:]:
         losing = sum(files for (*_, unread), files in rest if unread.pixels)
         total, kinds = sum(files for _, files in rest), words.count(len(rest), "more size")
-        rows.append([[str(total)], [kinds], [""], [f"some in {words.count(losing, 'file')}"]])
+        losses = f"some in {words.count(losing, 'file')}" if losing else "none"
+        rows.append([[str(total)], [kinds], [""], [losses]])
     if rows:
         yield table(["Files", "Input WxH", "Output WxH", "Unread in each"], rows, width)
     yield from clipping(tally.clipped_low, tally.clipped_high)
