@@ -9,6 +9,10 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# glibc returns freed blocks to the system, and faults them in again, until it has once freed a
+# larger one. This one is never touched, so it costs nothing, and tiles and bands then reuse memory.
+bytes(31 << 20)
+
 
 def usable_cpus() -> int:
     if hasattr(os, "sched_getaffinity"):

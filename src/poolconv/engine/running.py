@@ -20,10 +20,6 @@ _BAND_WORK_BYTES = 4 << 20
 _BAND_BYTES = 16 << 20
 _UFUNC_BUFFER = 512  # With the default, NumPy copies rows shorter than 4096 samples before adding.
 
-# glibc returns freed blocks to the system, and faults them in again, unless it has once freed a
-# larger one. This allocation is never touched, so it costs nothing, and tiles then reuse memory.
-np.empty(31 << 20, np.uint8)
-
 
 class Render:
     """The result for some frames, computed as it is asked for."""

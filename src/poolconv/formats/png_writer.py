@@ -129,4 +129,4 @@ def _up_will_do(rows: Array, step: int) -> bool:
     if len(sample) < 2:
         return True
     by_up = size(UP)
-    return by_up > 0.65 * sample[1:].size or 0.99 * by_up < size(PAETH)
+    return by_up > 0.65 * sample[1:].size or 0.97 * by_up < size(PAETH)
