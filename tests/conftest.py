@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pytest
 from support import SAMPLES
 
+from poolconv.blas import one_blas_thread
 from poolconv.cli.main import run
 from poolconv.engine import program, running, strips
 
@@ -26,7 +27,8 @@ class Cli:
         self.capture = capture
 
     def attempt(self, line, *more):
-        status = run([*line.split(), *map(str, more)])
+        with one_blas_thread():  # As `__main__` arranges for a real process.
+            status = run([*line.split(), *map(str, more)])
         return Outcome(status, *self.capture.readouterr())
 
     def __call__(self, line, *more):

@@ -100,6 +100,17 @@ def test_a_cut_stack_never_passes_for_a_shorter_one(cli, settings):
         assert "corrupt TIFF" in cli.refuses("flip cut.tif")
 
 
+@pytest.mark.parametrize("count", [2, 150])
+def test_a_loop_of_pages_is_refused(cli, count):
+    tifffile.imwrite("in.tif", noise((count, 5, 6)), metadata=None, compression="zlib")
+    with tifffile.TiffFile("in.tif") as file:
+        first, last_pointer = file.pages.first.offset, file.pages.next_page_offset
+    with open("in.tif", "r+b") as file:
+        file.seek(last_pointer)
+        file.write(first.to_bytes(4, "little"))
+    assert "loop" in cli.refuses("flip in.tif")
+
+
 def test_each_page_has_its_own_palette():
     red, blue = (Image.new("RGB", (4, 3), colour).quantize() for colour in ("red", "blue"))
     red.save("in.tif", save_all=True, append_images=[blue])

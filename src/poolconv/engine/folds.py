@@ -54,9 +54,11 @@ def fold_down(block: Array, run: Run, combine: np.ufunc) -> Array:
     if size == 1:
         return block[run.tap(0)]
     if size > 2 * len(run.outputs) and run.axis.dilation == 1:
+        # Without `out=`, with which NumPy 2.1 gets minima of reversed rows wrong.
+        starts = range(0, len(run.outputs) * stride, stride)
         reduced: Array = np.empty_like(block[run.tap(0)])
-        for index, row in enumerate(reduced):
-            combine.reduce(block[index * stride :][:size], axis=0, dtype=block.dtype, out=row)
+        for row, start in zip(reduced, starts, strict=True):
+            row[...] = combine.reduce(block[start : start + size], axis=0, dtype=block.dtype)
         return reduced
     result: Array = combine(block[run.tap(0)], block[run.tap(1)])
     for index in range(2, size):

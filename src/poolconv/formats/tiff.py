@@ -1,16 +1,17 @@
-"""Reading TIFF. tifffile gives the stored samples; what they mean is applied here."""
+"""Reading a TIFF's pages through tifffile, strictly."""
 
 import logging
 import math
+import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC
 
 from poolconv.formats import tiff_stacks
 from poolconv.formats.picture import (
@@ -23,6 +24,7 @@ from poolconv.formats.picture import (
     corrupt,
     unsupported,
 )
+from poolconv.formats.tiff_colour import with_meaning
 from poolconv.formats.tiff_writer import write
 from poolconv.geometry import Shape
 from poolconv.options import Options
@@ -72,12 +74,26 @@ def read(source: Source, format: str, options: Options) -> list[Opened]:
         file = tifffile.TiffFile(source.stream(), name="input", size=len(source.data))
         if not file.pages:
             raise corrupt("TIFF", "it has no pages")
+        _check_pages_end(file, source)
         if len(file.series) == 1 and not _palettes_differ(file):
             return [_series(source, file, file.series[0])]
         pages = [page.aspage() for page in file.pages]
         pages = [page for page in pages if not page.is_reduced] or pages
         runs = groupby(pages, lambda page: (page.hash, _colormap_bytes(page)))
         return [_pages(source, list(run)) for _, run in runs]
+
+
+def _check_pages_end(file: tifffile.TiffFile, source: Source) -> None:
+    """Each page points to the next, and tifffile would follow a loop for ever."""
+    layout, offset, seen = file.tiff, file.pages.first.offset, set()
+    with suppress(struct.error):  # It reports a chain that runs off the end itself.
+        while offset:
+            if offset in seen:
+                raise corrupt("TIFF", "its pages form a loop")
+            seen.add(offset)
+            (tags,) = struct.unpack_from(layout.tagnoformat, source.data, offset)
+            end = offset + layout.tagnosize + tags * layout.tagsize
+            (offset,) = struct.unpack_from(layout.offsetformat, source.data, end)
 
 
 def _palettes_differ(file: tifffile.TiffFile) -> bool:
@@ -165,7 +181,7 @@ def _interpret(
     )
     if page.is_geotiff:
         picture = picture.noting("georeferencing is not carried to the output")
-    return _with_meaning(Opened(picture, decode), page, source)
+    return with_meaning(Opened(picture, decode), page, source)
 
 
 def _resolution(page: Any) -> Resolution | None:
@@ -175,81 +191,3 @@ def _resolution(page: Any) -> Resolution | None:
     x, y = (top / bottom for top, bottom in ratios)
     unit = {2: "inch", 3: "cm"}.get(page.resolutionunit, "")
     return Resolution(x, y, unit) if unit or (x, y) != (1, 1) or page.imagej_description else None
-
-
-def _with_meaning(part: Opened, page: Any, source: Source) -> Opened:
-    model = page.photometric
-    if model in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB):
-        from poolconv.formats.inks import as_rgb
-
-        return as_rgb(part, "Lab" if model == PHOTOMETRIC.CIELAB else "CMYK")
-    if model == PHOTOMETRIC.PALETTE and part.picture.shape.channels == 1:
-        return part._replace(picture=part.picture._replace(palette=_palette(page.colormap)))
-    if model == PHOTOMETRIC.YCBCR and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
-        return _ycbcr_by_pillow(part.picture, page, source)
-    grey = model in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.CFA)
-    if not grey and model not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
-        raise unsupported(f"TIFF colour model {getattr(model, 'name', model)}", "convert it to RGB")
-
-    extras = page.extrasamples
-    alpha = len(extras) == 1 and extras[0] != EXTRASAMPLE.UNSPECIFIED
-    alpha = alpha and part.picture.shape.channels == (2 if grey else 4)
-    part = part._replace(picture=part.picture._replace(alpha=alpha, rgb=not grey))
-    if (bits := page.bitspersample) < 8:
-        levels = np.rint(np.linspace(0, 255, 1 << bits)).astype(UINT8)
-        part = _then(part, f"{bits}-bit samples read as 0..255", lambda s: levels[s])
-    if alpha and extras[0] == EXTRASAMPLE.ASSOCALPHA:
-        white = part.picture.white
-        part = _then(part, "premultiplied alpha undone", lambda s: _unpremultiplied(s, white))
-    if model == PHOTOMETRIC.MINISWHITE:
-        part = _white_is_high(part, max(bits, 8))
-    return part
-
-
-def _then(part: Opened, note: str, change: Callable[[Array], Array]) -> Opened:
-    return Opened(part.picture.noting(note), lambda *wanted: change(part.decode(*wanted)))
-
-
-def _white_is_high(part: Opened, bits: int) -> Opened:
-    dtype = part.picture.dtype
-    if dtype.kind == "f":
-        note = "white-is-zero floats have no black level, so their stored values were kept"
-        return part._replace(picture=part.picture.noting(note))
-    mask = np.zeros(part.picture.shape.channels, dtype)
-    mask[0] = -1 if dtype.kind == "i" else (1 << bits) - 1
-    return _then(part, "white-is-zero inverted", lambda samples: samples ^ mask)
-
-
-def _unpremultiplied(samples: Array, opaque: float) -> Array:
-    result = samples.astype(samples.dtype.newbyteorder("="))
-    for rows in result.reshape(-1, *result.shape[2:]):  # Row by row, to need no second image.
-        alpha = rows[:, -1:].astype(float)
-        colours = np.divide(rows[:, :-1] * float(opaque), np.where(alpha > 0, alpha, np.inf))
-        rows[:, :-1] = colours if result.dtype.kind == "f" else np.rint(colours).clip(max=opaque)
-    return result
-
-
-def _palette(colormap: Array) -> Array:
-    """TIFF palettes have 16 bits, but nearly all hold 8-bit colours, widened one way or another."""
-    colours = np.ascontiguousarray(colormap.T)
-    for factor in 1, 257, 256:
-        if not (colours % factor).any() and colours.max() // factor < 256:
-            return np.array(colours // factor, UINT8)
-    return colours
-
-
-def _ycbcr_by_pillow(picture: Picture, page: Any, source: Source) -> Opened:
-    """tifffile converts and upsamples YCbCr only inside JPEG."""
-    if picture.orientation != 1 or picture.dtype != UINT8:
-        raise unsupported("TIFF: YCbCr that is turned or not 8-bit", "convert it to RGB")
-
-    def decode(frames: range, threads: int) -> Array:
-        from PIL.TiffImagePlugin import TiffImageFile
-
-        image, result = TiffImageFile(Source(bytes(source.data)).stream()), []
-        for number in frames:
-            image.seek(page.index + number)
-            result.append(np.asarray(image.convert("RGB")))
-        return np.stack(result)
-
-    return Opened(picture.noting("YCbCr converted to RGB"), decode)
