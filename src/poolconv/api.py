@@ -10,7 +10,7 @@ from poolconv.blas import one_blas_thread
 from poolconv.engine.program import prepare
 from poolconv.engine.running import Render
 from poolconv.engine.storing import Storage
-from poolconv.engine.values import FLOAT64, Array, Values, limits
+from poolconv.engine.values import FLOAT64, Array, Values, full_scale
 from poolconv.errors import UsageError
 from poolconv.files import Destination, check_not_inputs
 from poolconv.formats.registry import output_format
@@ -20,7 +20,7 @@ from poolconv.pipeline.task import Task
 from poolconv.planning import plan
 from poolconv.report import Report
 from poolconv.steps import Step
-from poolconv.threads import usable_cpus
+from poolconv.threads import thread_count
 
 
 def apply(
@@ -50,13 +50,13 @@ def apply(
     if alpha and frames.shape[3] < 2:
         raise UsageError("alpha needs an image with at least two channels")
     planned = plan(frames.shape[1:], _listed(steps), alpha=alpha, max_pixels=max_pixels)
-    opaque = 1 if frames.dtype.kind == "f" else limits(frames.dtype)[1]
+    opaque = full_scale(frames.dtype)
     program = prepare(
         planned, Values.of(frames.dtype, opaque, float64=options.dtype == FLOAT64.name)
     )
     storage = Storage(np.dtype(options.dtype or program.values.dtype))
     with one_blas_thread():
-        result = Render(program, frames, options.jobs or usable_cpus(), storage).array()
+        result = Render(program, frames, thread_count(options.jobs), storage).array()
     return from_frames(result, options.layout, array.ndim)
 
 

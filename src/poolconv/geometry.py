@@ -165,11 +165,20 @@ class Coverage(NamedTuple):
     columns: int
 
     @property
+    def pixels(self) -> int:
+        return self.rows.bit_count() * self.columns.bit_count()
+
+    @property
     def loss(self) -> Loss:
         top, bottom = _margins(self.rows, self.shape.height)
         left, right = _margins(self.columns, self.shape.width)
-        read = self.rows.bit_count() * self.columns.bit_count()
-        return Loss(top, left, bottom, right, self.shape.pixels - read)
+        return Loss(top, left, bottom, right, self.shape.pixels - self.pixels)
+
+    @property
+    def bounds(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The first and last row that are read, and the first and last column."""
+        top, left, bottom, right, _ = self.loss
+        return (top, self.shape.height - 1 - bottom), (left, self.shape.width - 1 - right)
 
 
 def _margins(read: int, length: int) -> tuple[int, int]:

@@ -69,6 +69,11 @@ class Plan:
         return [layer.step for layer in self.layers]
 
     @property
+    def mixes_channels(self) -> bool:
+        """Whether the output's channels are feature maps, no longer the image's own."""
+        return any(layer.mixes_channels for layer in self.layers)
+
+    @property
     def transposes(self) -> bool:
         """Whether the output's rows are the original's columns."""
         return sum(step.mirror.transpose for step in self.steps) % 2 == 1

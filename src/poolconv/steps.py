@@ -28,6 +28,7 @@ class Mirror(NamedTuple):
 
 
 POOL_METHODS = ("max", "min", "avg", "sum", "median", "mode")
+KERNEL_LAYOUTS = ("oihw", "hwio")
 NAN_RULES = ("propagate", "omit")
 ACTIVATIONS = ("relu", "abs")
 FLIPS = {
@@ -93,7 +94,7 @@ class Conv(Step):
         self.flip_kernel = flip_kernel
         self.bias = weights.load_bias(bias)
         self.files = tuple(str(source) for source in (kernel, bias) if weights.is_file(source))
-        layout = choose("kernel layout", kernel_layout, weights.LAYOUTS)
+        layout = choose("kernel layout", kernel_layout, KERNEL_LAYOUTS)
         given_size = None if size is None else _pair("size", size)
 
         self.kernel: Kernel | None = None  # As applied: already turned and normalized.
@@ -162,6 +163,11 @@ class Pool(Step):
             raise UsageError(f"count-padding applies only to avg, not to {self.method}")
         if self.size is None and (self.padding not in (Sides(), "valid") or self.dilation != _ONE):
             raise UsageError("a global pool reads the whole image; drop its padding and dilation")
+
+    @property
+    def picks_a_pixel(self) -> bool:
+        """Whether each result is one winning sample, whose place can be shown."""
+        return self.method in ("max", "min")
 
     def axis(self, index: int, length: int) -> Axis:
         size = self.size[index] if self.size else length

@@ -13,6 +13,7 @@ from poolconv.geometry import PAD_MODES, Shape
 from poolconv.steps import (
     ACTIVATIONS,
     FLIPS,
+    KERNEL_LAYOUTS,
     NAN_RULES,
     POOL_METHODS,
     Activation,
@@ -120,7 +121,7 @@ KINDS = {
             _flag("flip-kernel", "Turn the kernel 180 degrees: true convolution."),
             _flag("normalize", "Divide the kernel by its sum."),
             StepOption("bias", "X|FILE", "Add a number, or one for each output channel."),
-            _choice("kernel-layout", ("oihw", "hwio"), "Axes of 4-D weights"),
+            _choice("kernel-layout", KERNEL_LAYOUTS, "Axes of 4-D weights"),
             StepOption("channels", "N", "Output channels, for a plan without weights.", _count),
         ),
     ),

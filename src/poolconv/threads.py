@@ -14,7 +14,10 @@ Result = TypeVar("Result")
 bytes(31 << 20)
 
 
-def usable_cpus() -> int:
+def thread_count(jobs: int | None) -> int:
+    """As many as were asked for, else one for each CPU that this process may use."""
+    if jobs:
+        return jobs
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -11,7 +11,6 @@ from poolconv.errors import UsageError, choose, context, excerpt
 from poolconv.geometry import Pair
 from poolconv.kernels import NAMED, Kernel, exact_kernel
 
-LAYOUTS = ("oihw", "hwio")
 MAX_FILE_BYTES = 256 << 20
 _TYPED = re.compile(r"[\W\d_eE]*|.*[;\[].*|.*\d\s*,.*", re.DOTALL)
 _FILE_NAME = re.compile(r".*(\.[A-Za-z]{2,4}|[/\\][A-Za-z_][\w.-]*)", re.DOTALL)
@@ -53,13 +52,13 @@ def load_bias(source: Any) -> tuple[float, ...]:
     if isinstance(source, int | float):
         bias = exact_kernel((1, 1), [(source if isinstance(source, int) else float(source), 1)])
     else:
-        bias = _load(source, "bias", LAYOUTS[0])
+        bias = _load(source, "bias")
     if max(bias.shape) != len(bias.weights):
         raise UsageError(f"a bias is one row or column of numbers, but has shape {bias.shape}")
     return bias.weights if bias.divisor == 1 else tuple(w / bias.divisor for w in bias.weights)
 
 
-def _load(source: Any, what: str, layout: str) -> Kernel:
+def _load(source: Any, what: str, layout: str = "oihw") -> Kernel:
     if is_file(source):
         with context(f"{what} file {os.fspath(source)}", UsageError), open(source, "rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)

@@ -15,7 +15,7 @@ from poolconv.options import Options
 from poolconv.pipeline.task import Task
 from poolconv.report import Report
 from poolconv.steps import Step
-from poolconv.threads import ordered_map, usable_cpus
+from poolconv.threads import ordered_map, thread_count
 
 MEMORY_BYTES = 2 << 30
 MANY_FILES = 500  # From here on, worker processes repay their start.
@@ -52,7 +52,7 @@ class Batch(NamedTuple):
 
     @property
     def threads(self) -> int:
-        return self.options.jobs or usable_cpus()
+        return thread_count(self.options.jobs)
 
     def run(self, jobs: Sequence[Job]) -> Generator[Report, None, None]:
         """A report for each job. No failure stops the rest."""

@@ -53,7 +53,7 @@ def _plain(
         sums = method.correlate(patch.pad(block, 0, method.dtype), patch)
         if kernel.divisor == 1 and offsets is None and sums.dtype == result.dtype:
             return sums
-        sums = compact(compact(sums), work)
+        sums = compact(compact(sums), work)  # Pixels are gathered faster in the narrower type.
         if kernel.divisor != 1:
             sums /= kernel.divisor
         if offsets is not None:
@@ -89,8 +89,7 @@ def _by_coverage(
     channels = layer.input.channels
     biases = bias * (channels - 1) if len(bias) == 1 else bias
     plain = _plain(kernel, (*biases, 0), layer, values, channels)
-    result = plain.values.as_real(plain.values.low, max(plain.values.high, values.opaque))
-    result = result._replace(dtype=np.result_type(result.dtype, plain.values.dtype))
+    result = plain.values.with_alpha()
     weights, wide = _weights(kernel), values._replace(dtype=FLOAT64)
     signed, unsigned = (
         choose_method(w, layer.rows, layer.columns, 1, wide).correlate

@@ -28,19 +28,23 @@ class Taps:
     def __call__(self, padded: Array, patch: Patch) -> Array:
         rows, (axis, outputs) = patch
         if padded.shape[2] >= MANY_CHANNELS:
-            return self._sum(_Shifts(padded, patch))
+            return self._sum(padded, patch)
         if axis.stride > _WIDE_STRIDE:
-            return self._sum(_Shifts(padded, patch, gather=True))
+            return self._sum(padded, patch, gather=True)
         # Summing every column and keeping some beats stepping between narrow pixels.
         every = patch.columns._replace(
             axis=axis._replace(stride=1), outputs=range((len(outputs) - 1) * axis.stride + 1)
         )
-        return self._sum(_Shifts(padded, Patch(rows, every)))[:, :: axis.stride]
+        return self._sum(padded, Patch(rows, every))[:, :: axis.stride]
 
-    def _sum(self, shifts: "_Shifts") -> Array:
+    def _sum(self, padded: Array, patch: Patch, *, gather: bool = False) -> Array:
+        def shifted(row: int, column: int) -> Array:
+            view = padded[patch.rows.tap(row), patch.columns.tap(column)]
+            return compact(view) if gather else view
+
         total = None
         for weight, taps in self.groups:
-            terms = ((negative, shifts.at(row, column)) for negative, row, column in taps)
+            terms = ((negative, shifted(row, column)) for negative, row, column in taps)
             if weight == 1 and total is not None:
                 _accumulate(total, terms)
                 continue
@@ -51,17 +55,6 @@ class Taps:
                 _accumulate(total, iter([(negative, group)]))
         assert total is not None
         return total
-
-
-class _Shifts:
-    """What each tap reads, for all the windows."""
-
-    def __init__(self, padded: Array, patch: Patch, *, gather: bool = False) -> None:
-        self.padded, self.patch, self.gather = padded, patch, gather
-
-    def at(self, row: int, column: int) -> Array:
-        shifted = self.padded[self.patch.rows.tap(row), self.patch.columns.tap(column)]
-        return compact(shifted) if self.gather else shifted
 
 
 def _signed_sum(terms: Iterator[tuple[bool, Array]], weight: float) -> tuple[bool, Array]:

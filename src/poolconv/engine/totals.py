@@ -83,8 +83,7 @@ def _without_nan(step: Pool, fold: Fold, result: Values) -> Fold:
 
 def _by_coverage(step: Pool, values: Values, plain: Values) -> tuple[Fold, Values]:
     """Each pixel's colour weighs as much as its alpha; the alpha itself is averaged."""
-    result = plain.as_real(plain.low, plain.high)
-    result = result._replace(dtype=np.result_type(result.dtype, plain.dtype))
+    result = plain.with_alpha()
 
     def lift(block: Array) -> list[Array]:
         *colours, alpha = planes(block, FLOAT64)

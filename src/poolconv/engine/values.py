@@ -22,6 +22,11 @@ def limits(dtype: DType) -> tuple[float, float]:
     return info.min, info.max
 
 
+def full_scale(dtype: DType) -> float:
+    """White, or opaque."""
+    return 1 if dtype.kind == "f" else limits(dtype)[1]
+
+
 def holds(dtype: DType, low: float, high: float) -> bool:
     least, most = limits(dtype)
     return least <= low and high <= most
@@ -84,6 +89,11 @@ class Values(NamedTuple):
         if max(-low, high) > 1e38:
             low, high = -math.inf, math.inf
         return self._replace(dtype=dtype, low=min(low, 0), high=max(high, 0))
+
+    def with_alpha(self) -> "Values":
+        """These colours once alpha has weighed them, in a float that keeps their digits."""
+        real = self.as_real(self.low, max(self.high, self.opaque))
+        return real._replace(dtype=np.result_type(real.dtype, self.dtype))
 
     def as_whole(self, low: float, high: float) -> "Values":
         """This type if it holds the range, else the narrowest that does, else int64."""

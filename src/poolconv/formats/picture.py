@@ -23,7 +23,6 @@ class Source(NamedTuple):
     """An input's bytes."""
 
     data: bytes | mmap.mmap
-    suffix: str = ""
 
     def stream(self) -> IO[bytes]:
         if isinstance(self.data, bytes):

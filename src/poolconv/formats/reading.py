@@ -31,7 +31,7 @@ def open_pictures(file: IO[bytes], suffix: str, options: Options) -> list[Opened
     else:
         data = _whole(file, head)
     with decoding(format.title):
-        parts: list[Opened] = format.codec().read(Source(data, suffix), format.name, options)
+        parts: list[Opened] = format.codec().read(Source(data), format.name, options)
     if options.frame is not None:
         parts = [_one_frame(parts, options.frame)]
     budget = options.max_pixels

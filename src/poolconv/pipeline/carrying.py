@@ -33,7 +33,7 @@ def output_picture(
     source: Picture, plan: Plan, depth: Depth, format: Format, options: Options
 ) -> tuple[Picture, Depth]:
     """The picture to write, with every change noted, or the reason why the format cannot."""
-    mixed = any(layer.mixes_channels for layer in plan.layers)
+    mixed = plan.mixes_channels
     picture = source._replace(
         format=format.name,
         shape=plan.output,

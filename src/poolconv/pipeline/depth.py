@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poolconv.engine.storing import Storage
-from poolconv.engine.values import DType, Values, holds, limits
+from poolconv.engine.values import DType, Values, full_scale, holds
 from poolconv.errors import PoolconvError
 from poolconv.formats.picture import UINT8, UINT16, Picture
 from poolconv.formats.registry import FORMATS, Format
@@ -47,7 +47,7 @@ def choose_depth(
         )
 
     notes = [f"{source.dtype} written as {dtype}"] * (dtype != nominal and not format.is_text)
-    full = 1 if dtype.kind == "f" else limits(dtype)[1]
+    full = full_scale(dtype)
     if options.range or dtype.kind == "f":
         return Depth(Storage(dtype), full, notes)
     if nominal.kind == "f":
@@ -104,7 +104,7 @@ def _stays_in_range(source: Picture, result: Values) -> bool:
 def _at_same_brightness(
     source: Picture, nominal: DType, white: float, dtype: DType, format: Format, notes: list[str]
 ) -> Depth:
-    full = limits(dtype)[1]
+    full = full_scale(dtype)
     if source.maxval and dtype == nominal and "maxval" in format.holds:
         return Depth(Storage(dtype, ceiling=white), white, notes)
     narrowed = dtype.itemsize == 1 < nominal.itemsize

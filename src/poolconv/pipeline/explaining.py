@@ -56,8 +56,7 @@ class Explanation(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         windowed, last = self.hops[0], self.hops[-1]
-        top, left, bottom, right, unread = self.origin.loss
-        height, width, _ = self.origin.shape
+        rows, columns = self.origin.bounds
         value = last.value.item()
         return {
             "cell": last.cell._asdict(),
@@ -65,11 +64,7 @@ class Explanation(NamedTuple):
             "step": windowed.number,
             "window": {"rows": list(windowed.rows), "columns": list(windowed.columns)},
             "winner": windowed.winner and {"row": windowed.winner[0], "column": windowed.winner[1]},
-            "depends_on": {
-                "rows": [top, height - 1 - bottom],
-                "columns": [left, width - 1 - right],
-                "pixels": height * width - unread,
-            },
+            "depends_on": {"rows": rows, "columns": columns, "pixels": self.origin.pixels},
         }
 
 
@@ -103,7 +98,7 @@ def _hop(part: Part, number: int, cell: Cell) -> tuple[Hop, Array, bool]:
     rows, columns = (axis.taps(outputs[0]) for axis, outputs in patch)
 
     winner = None
-    if isinstance(step, Pool) and step.method in ("max", "min"):
+    if isinstance(step, Pool) and step.picks_a_pixel:
         down, across = winning_taps(block, patch, result, layer.alpha)
         winner = rows[down[0, 0, cell.channel]], columns[across[0, 0, cell.channel]]
     mixed = slice(layer.input.channels - layer.alpha)

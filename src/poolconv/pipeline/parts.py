@@ -11,12 +11,12 @@ from poolconv.engine.values import Array, Values
 from poolconv.errors import PoolconvError
 from poolconv.formats.picture import Opened
 from poolconv.formats.reading import in_colours
-from poolconv.formats.registry import FORMATS, Format
+from poolconv.formats.registry import Format
 from poolconv.options import Options
 from poolconv.pipeline.carrying import keeps_palette
 from poolconv.planning import Plan, plan
 from poolconv.steps import Step
-from poolconv.threads import usable_cpus
+from poolconv.threads import thread_count
 
 if TYPE_CHECKING:
     from poolconv.engine.program import Program
@@ -34,7 +34,7 @@ class Part:
             opened = in_colours(opened)
         self.picture, self._decode = opened
         self._frames: Array | None = None
-        self.threads = options.jobs or usable_cpus()
+        self.threads = thread_count(options.jobs)
         self.alpha = self.picture.alpha and options.alpha != "channel"
         self._gray = options.gray and self.picture.colours > 1
         shape = self.picture.shape
@@ -48,8 +48,8 @@ class Part:
         )
         if options.strict:
             self.plan.check_nothing_dropped()
-        white = 255 if FORMATS[self.picture.format].is_text else self.picture.white
-        self._values = Values.of(self.picture.dtype, white, float64=options.dtype == "float64")
+        float64 = options.dtype == "float64"
+        self._values = Values.of(self.picture.dtype, self.picture.white, float64=float64)
 
     @property
     def footprint(self) -> int:

@@ -147,11 +147,10 @@ def _side_by_side(blocks: list[list[str]], width: int) -> Iterator[str]:
 
 
 def _origin(origin: Coverage) -> str:
-    top, left, bottom, right, unread = origin.loss
-    height, width, _ = origin.shape
-    if not (pixels := height * width - unread):
+    if not origin.pixels:
         return "It depends on padding alone."
+    (top, bottom), (left, right) = origin.bounds
     return (
-        f"It depends on {words.count(pixels, 'pixel')} of the original, "
-        f"in rows {top}..{height - 1 - bottom} and columns {left}..{width - 1 - right}."
+        f"It depends on {words.count(origin.pixels, 'pixel')} of the original, "
+        f"in rows {top}..{bottom} and columns {left}..{right}."
     )

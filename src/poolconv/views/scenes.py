@@ -47,16 +47,10 @@ class Scene(NamedTuple):
         """8-bit RGB of the picture or of one channel, and how it was mapped, if it was."""
         colours = self.samples[:, :, : self.shape.channels - (self.alpha is not None)]
         values = (colours if channel is None else colours[:, :, channel, None]).astype(float)
-        finite = np.append(values[np.isfinite(values)], 0)
-        outliers = 0.002 * (finite.size > _FEW_SAMPLES)  # A few extremes would leave the rest flat.
-        least, most = np.quantile(finite, (outliers, 1 - outliers))
-        peak = max(-least, most) or np.abs(finite).max() or 1
         if self.white and ((values < 0) | (values > self.white)).mean() < 0.05:
             shades, note = values / self.white, ""
-        elif least < 0:
-            shades, note = 0.5 + values / (2 * peak), f"grey is 0, white is {peak:.4g}"
         else:
-            shades, note = values / peak, f"black is 0, white is {peak:.4g}"
+            shades, note = _stretched(values)
         shades = np.nan_to_num(shades).clip(0, 1)
         if self.alpha:
             cover = np.nan_to_num(self.samples[:, :, -1:] / self.alpha).clip(0, 1)
@@ -75,11 +69,22 @@ class Scene(NamedTuple):
         )
 
 
+def _stretched(values: Array) -> tuple[Array, str]:
+    """Shades from 0 to 1 for values with no white of their own, and what they stand for."""
+    finite = np.append(values[np.isfinite(values)], 0)
+    outliers = 0.002 * (finite.size > _FEW_SAMPLES)  # A few extremes would leave the rest flat.
+    least, most = np.quantile(finite, (outliers, 1 - outliers))
+    peak = max(-least, most) or np.abs(finite).max() or 1
+    if least < 0:
+        return 0.5 + values / (2 * peak), f"grey is 0, white is {peak:.4g}"
+    return values / peak, f"black is 0, white is {peak:.4g}"
+
+
 def scene(part: Part, steps: int, room: tuple[int, int]) -> Scene:
     """The first frame after that many steps, within `room` rows and columns."""
     before = part.plan.first(steps)
     shape, layer = before.output, next(iter(part.plan.layers[steps:]), None)
-    mixed = any(earlier.mixes_channels for earlier in before.layers)
+    mixed = before.mixes_channels
     has_alpha = part.picture.alpha and not mixed
     shrink = max(-(-shape.height // room[0]), -(-shape.width // room[1]))
     if shrink > 1:
@@ -100,7 +105,7 @@ def scene(part: Part, steps: int, room: tuple[int, int]) -> Scene:
 
 def _winners(part: Part, steps: int, samples: Array) -> Array | None:
     layer = next(iter(part.plan.layers[steps:]), None)
-    if not (layer and isinstance(layer.step, Pool) and layer.step.method in ("max", "min")):
+    if not (layer and isinstance(layer.step, Pool) and layer.step.picks_a_pixel):
         return None
     patch = Patch(*(Run(axis, range(axis.output)) for axis in (layer.rows, layer.columns)))
     if layer.output.pixels * layer.output.channels * patch.area > _MOST_WINNER_SAMPLES:
