@@ -96,6 +96,14 @@ def test_grey_with_alpha_is_noted_as_rgb(cli, suffix):
     assert_same(samples_of(f"out.{suffix}"), samples[:, ::-1, [0, 0, 0, 1]])
 
 
+@pytest.mark.parametrize(("suffix", "kept"), [("png", True), ("webp", False), ("avif", False)])
+def test_a_grey_profile_never_describes_rgb(cli, suffix, kept):
+    grey_profile = PROFILE[:16] + b"GRAY" + PROFILE[20:]
+    Image.fromarray(noise((5, 7, 2))).save("in.png", icc_profile=grey_profile)
+    cli(f"flip in.png -o out.{suffix}")
+    assert bool(Image.open(f"out.{suffix}").info.get("icc_profile")) == kept
+
+
 def frames_of(path):
     frames = [
         (np.asarray(f.convert("RGB")), f.info["duration"])

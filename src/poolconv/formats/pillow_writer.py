@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from poolconv.formats.picture import UINT8, Array, Picture, Pixels
+from poolconv.formats.registry import FORMATS
 from poolconv.options import Options
 
 _BMP_RESOLUTION = slice(38, 46)
@@ -16,7 +17,7 @@ _AVIF_THREADS = 2  # Fixed, because the encoder's bytes depend on it.
 def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> list[str]:
     """Returns notes on what the format could not keep."""
     frames, notes = pixels.array(), []
-    if picture.colours == 1 and (picture.alpha or picture.format == "webp"):
+    if picture.colours == 1 and FORMATS[picture.format].writes_grey_as_rgb(picture.alpha):
         frames = np.ascontiguousarray(frames[..., [0, 0, 0, 1][: 3 + picture.alpha]])
         notes.append("grey written as RGB")
     notes += _WRITERS[picture.format](stream, picture, frames, options)

@@ -36,6 +36,9 @@ class Format(NamedTuple):
         """Whether it stores numbers as such, with no idea of black and white."""
         return self.is_text or self.name in ("npy", "pfm")
 
+    def writes_grey_as_rgb(self, alpha: bool) -> bool:
+        return self.name in (("webp", "avif", "bmp", "gif") if alpha else ("webp",))
+
     def rename(self, name: str) -> str:
         """The name with a suffix of this format: its own, if that is one."""
         return (

@@ -109,13 +109,8 @@ def _with_colour_data(picture: Picture, same_model: bool, format: Format) -> Pic
     if not same_model:
         picture = picture._replace(colour_chunks=())
     if picture.icc:
-        colours = (
-            3 if picture.palette is not None or format.name == "webp" else min(picture.colours, 3)
-        )
-        if not (
-            same_model
-            and "icc" in format.holds
-            and picture.icc[16:20] == _PROFILE_SPACES.get(colours)
-        ):
+        as_rgb = picture.palette is not None or format.writes_grey_as_rgb(picture.alpha)
+        space = _PROFILE_SPACES.get(3 if as_rgb else min(picture.colours, 3))
+        if not (same_model and "icc" in format.holds and picture.icc[16:20] == space):
             picture = picture.noting("colour profile dropped", icc=None)
     return picture
