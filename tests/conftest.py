@@ -5,9 +5,10 @@ from typing import NamedTuple
 import pytest
 from support import SAMPLES
 
-from poolconv.blas import one_blas_thread
 from poolconv.cli.main import run
-from poolconv.engine import program, running, strips
+from poolconv.engine import tiles
+from poolconv.pipeline.computation import compile_plan
+from poolconv.runtime.blas import one_blas_thread
 
 
 class Outcome(NamedTuple):
@@ -68,11 +69,10 @@ def tiny_tiles(monkeypatch):
     """Call with a number of bytes, to cut even small images into many tiles."""
 
     def set_size(tile_bytes):
-        monkeypatch.setattr(strips, "TILE_BYTES", tile_bytes)
-        monkeypatch.setattr(strips, "_LEAST_WIDTH", 1)
-        monkeypatch.setattr(strips, "_MARGIN_SHARE", 0)
-        monkeypatch.setattr(running, "_BAND_WORK_BYTES", tile_bytes)
-        program.prepare.cache_clear()
+        monkeypatch.setattr(tiles, "TILE_BYTES", tile_bytes)
+        monkeypatch.setattr(tiles, "_LEAST_WIDTH", 1)
+        monkeypatch.setattr(tiles, "_MARGIN_SHARE", 0)
+        compile_plan.cache_clear()
 
     yield set_size
-    program.prepare.cache_clear()
+    compile_plan.cache_clear()

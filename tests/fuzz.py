@@ -24,7 +24,7 @@ from PIL import Image
 
 from poolconv import Options, process
 from poolconv.cli.main import run
-from poolconv.syntax import KINDS
+from poolconv.steps import STEPS
 
 NUMBERS = [
     "0",
@@ -84,7 +84,7 @@ def soup(rng, most=12):
 
 def step_case(rng):
     kind = rng.choice(["conv", "conv", "pool", "pool", "flip"])
-    first, *others = KINDS[kind].options
+    first, *others = STEPS[kind].keys
     head = rng.choice([*first.choices] or ["box", "gaussian", "sharpen", "1,2;3,4", soup(rng)])
     options = rng.sample(others, min(rng.randint(0, 3), len(others)))
     values = (

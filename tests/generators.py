@@ -4,9 +4,10 @@ import random
 
 import numpy as np
 
-from poolconv import Activation, Conv, Flip, Pool
 from poolconv.geometry import PAD_MODES, PADDING_RULES
-from poolconv.steps import FLIPS, POOL_METHODS
+from poolconv.steps import STEPS
+from poolconv.steps.flip import FLIPS
+from poolconv.steps.pool import POOL_METHODS
 
 DTYPES = (
     "uint8",
@@ -20,7 +21,6 @@ DTYPES = (
     "float32",
     "float64",
 )
-STEP_CLASSES = {"conv": Conv, "pool": Pool, "flip": Flip, "activation": Activation}
 
 
 def noise(shape, dtype="uint8", seed=0):
@@ -105,4 +105,4 @@ def random_case(seed):
 
 
 def steps_of(specs):
-    return [STEP_CLASSES[kind](**arguments) for kind, arguments in specs]
+    return [STEPS[kind](**arguments) for kind, arguments in specs]

@@ -17,7 +17,7 @@ from PIL import Image
 from support import COMMAND, posix_only, spawn
 
 from poolconv.batch.runner import MANY_FILES, MEMORY_BYTES, Budget
-from poolconv.threads import ordered_map
+from poolconv.runtime.threads import ordered_map
 
 
 def ducks(*names):
@@ -181,13 +181,13 @@ def test_a_terminal_gets_a_progress_bar():
 
 
 @pytest.mark.parametrize(
-    ("footprint", "threads_each"), [(1, 1), (MEMORY_BYTES // 2, 4), (9 * MEMORY_BYTES, 8)]
+    ("held_bytes", "threads_each"), [(1, 1), (MEMORY_BYTES // 2, 4), (9 * MEMORY_BYTES, 8)]
 )
-def test_large_files_take_more_of_the_budget(footprint, threads_each):
+def test_large_files_take_more_of_the_budget(held_bytes, threads_each):
     budget, in_use, lock = Budget(threads=8, files=40), [0], threading.Lock()
 
     def work(_):
-        with budget.share(footprint) as threads:
+        with budget.share(held_bytes) as threads:
             with lock:
                 in_use.append(in_use[-1] + threads)
             time.sleep(0.001)
@@ -212,8 +212,8 @@ def test_worker_processes_write_the_same_files():
 
 def test_worker_processes_leave_large_files_to_the_budget():
     ducks(*(f"in/{number:03}.png" for number in range(MANY_FILES)))
-    np.lib.format.open_memmap("in/000.npy", "w+", np.uint8, (16_000, 16_000))  # Sparse on disk.
-    reports = records(spawn("flip in -o out --dry-run --json -j 2"))
+    np.lib.format.open_memmap("in/000.npy", "w+", np.uint8, (40_000, 40_000))  # Sparse on disk.
+    reports = records(spawn("flip in --axis diagonal -o out --dry-run --json -j 2"))
     assert len(reports) == MANY_FILES + 1
     assert (Path(reports[-1]["input"]).name, reports[-1]["status"]) == ("000.npy", "planned")
 

@@ -10,7 +10,7 @@ from generators import noise
 from PIL import Image, ImageCms, ImageOps, ImageSequence
 from support import SAMPLES, assert_same, read_png, samples_of, write_png
 
-from poolconv.formats import jpeg
+from poolconv.formats.jpeg import writer as jpeg
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 EXACT = {

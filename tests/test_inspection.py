@@ -10,11 +10,11 @@ from PIL import Image
 from support import SAMPLES, assert_same, write_png
 
 from poolconv import Conv, Options, Pool, PoolconvError, apply, plan
-from poolconv.pipeline.explaining import Cell, explain
-from poolconv.pipeline.task import Task
-from poolconv.sizing import lossless_sizes, smallest_input
-from poolconv.views import panels
-from poolconv.views.explanation import explanation_view
+from poolconv.api import explain_file
+from poolconv.pipeline.explain import Cell
+from poolconv.planning.sizes import lossless_sizes, smallest_input
+from poolconv.views.figure import panels
+from poolconv.views.text.explanation import explanation_view
 
 ALEXNET = (
     "--conv size=11,stride=4,channels=96 --pool max,size=3,stride=2 --conv size=5,padding=2 "
@@ -83,20 +83,20 @@ def test_explain_agrees_with_run(seed, tiny_tiles):
         assert reference.run(image, specs) is None
         return
     cell = Cell(*(random.Random(seed).randrange(n) for n in result.shape))
-    explanation = explain(Task("in.npy", steps_of(specs), Options(layout="hwc")).parts[0], cell)
-    assert explanation.hops[-1].value == result[cell]
+    explanation = explain_file("in.npy", steps_of(specs), Options(layout="hwc"), cell)
+    assert explanation.value == result[cell]
     assert any("Result" in str(line) for line in explanation_view(explanation, 80))
 
-    hop = explanation.hops[0]
-    step = hop.layer.step
+    first = explanation.calculations[0]
+    step, window = first.layer.step, first.window
     if isinstance(step, Conv):
-        products = hop.window.astype(float) * hop.weights / step.kernel.divisor
+        products = window.samples.astype(float) * first.arithmetic.weights / step.kernel.divisor
         assert products.sum() + step.bias[0] == pytest.approx(
-            hop.value, abs=1e-5 * (abs(products).sum() + 1)
+            window.value, abs=1e-5 * (abs(products).sum() + 1)
         )
-    elif hop.winner:
-        before = apply(image, steps_of(specs)[: hop.number - 1], layout="hwc")
-        assert before[(*hop.winner, hop.cell.channel)] == hop.value
+    elif window.winner:
+        before = apply(image, steps_of(specs)[: first.number - 1], layout="hwc")
+        assert before[(*window.winner, window.channel)] == window.value
 
 
 def test_explain_shows_the_working(cli):

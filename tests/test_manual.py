@@ -12,8 +12,10 @@ import pytest
 from support import ROOT, SAMPLES, posix_only
 
 import poolconv
-from poolconv import api, planning
+from poolconv import api
 from poolconv.cli.commands import poolconv as group
+from poolconv.planning import plan
+from poolconv.steps import STEPS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -49,7 +51,11 @@ def test_python(page):
     assert (failed, attempted > 0) == (0, True)
 
 
-@pytest.mark.parametrize("module", [poolconv, api, planning], ids=lambda module: module.__name__)
+@pytest.mark.parametrize(
+    "module",
+    [poolconv, api, plan, *(sys.modules[step.__module__] for step in STEPS.values())],
+    ids=lambda module: module.__name__,
+)
 def test_docstrings(module):
     failed, attempted = doctest.testmod(module)
     assert (failed, attempted > 0) == (0, True)

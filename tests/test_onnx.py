@@ -8,7 +8,7 @@ import pytest
 from generators import noise, random_pair
 
 from poolconv import Activation, Conv, Flip, Pool, apply
-from poolconv.steps import FLIPS
+from poolconv.steps.flip import FLIPS
 
 
 def random_step(rng, channels):

@@ -11,7 +11,10 @@ from generators import noise
 from PIL import Image
 from support import SAMPLES, assert_same, read_png, samples_of, write_png
 
-from poolconv.formats import png_bands, png_filters, png_writer
+from poolconv.formats.png import chunks
+from poolconv.formats.png import filters as png_filters
+from poolconv.formats.png import writer as png_writer
+from poolconv.image import frames as image_frames
 
 
 def squeezed(samples):
@@ -48,8 +51,8 @@ def test_bands_are_read_whatever_their_filters(monkeypatch, kinds, dtype, jobs):
     pieces = [(b"IDAT", data[at : at + 97]) for at in range(0, len(data), 97)]
     with open("in.png", "wb") as file:
         png.write_chunks(file, [(b"IHDR", header), *pieces, (b"IEND", b"")])
-    monkeypatch.setattr(png_bands, "_BAND_BYTES", 300)
-    monkeypatch.setattr(png_bands, "_INPUT_BYTES", 50)
+    monkeypatch.setattr(image_frames, "BAND_BYTES", 300)
+    monkeypatch.setattr(chunks, "_PIECE_BYTES", 50)
     assert_same(read_png("in.png"), samples)
     assert_same(samples_of("in.png", jobs=jobs), samples)
 

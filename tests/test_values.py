@@ -11,11 +11,11 @@ from support import assert_same, grid
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from poolconv import Activation, Conv, Flip, Pool, PoolconvError, apply
-from poolconv.engine import sorting
-from poolconv.engine.storing import Storage
+from poolconv.engine.pool import sorting
+from poolconv.engine.rounding import Rounding
 from poolconv.engine.values import Values
-from poolconv.steps import POOL_METHODS
-from poolconv.threads import ordered_map
+from poolconv.runtime.threads import ordered_map
+from poolconv.steps.pool import POOL_METHODS
 
 ALPHA_STEPS = [
     *(Pool(method, 3, stride=2, padding=1) for method in POOL_METHODS),
@@ -69,9 +69,9 @@ def test_fractions_round_as_on_paper():
 
 
 def test_a_float_past_its_planned_range_does_not_wrap():
-    planned = Values.of(np.dtype("u2"), 65535).as_real(0, 65535)
+    planned = Values.of(np.dtype("u2"), 1, alpha=False, opaque=65535).as_real(0, 65535)
     out = np.empty((1, 1, 1), np.uint16)
-    Storage(out.dtype).store(np.float32([[[65535.6]]]), planned, out)
+    Rounding(out.dtype).store(np.float32([[[65535.6]]]), planned, out)
     assert out.item() == 65535
 
 

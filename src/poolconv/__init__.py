@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from poolconv.api import apply, process
     from poolconv.errors import PoolconvError
     from poolconv.options import Options
-    from poolconv.planning import Plan, plan
-    from poolconv.report import Report
+    from poolconv.pipeline.report import Report
+    from poolconv.planning.plan import Plan, plan
     from poolconv.steps import Activation, Conv, Flip, Pool
 
 __version__ = "0.1.0"
@@ -36,8 +36,8 @@ _HOMES = {
     "api": ("apply", "process"),
     "errors": ("PoolconvError",),
     "options": ("Options",),
-    "planning": ("Plan", "plan"),
-    "report": ("Report",),
+    "planning.plan": ("Plan", "plan"),
+    "pipeline.report": ("Report",),
     "steps": ("Activation", "Conv", "Flip", "Pool"),
 }
 

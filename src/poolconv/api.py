@@ -1,26 +1,38 @@
-"""The two things to do with steps from Python: apply them to an array, or to a file."""
+"""What can be done with steps. The command line only parses, calls these, and prints."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
-from poolconv.blas import one_blas_thread
-from poolconv.engine.program import prepare
-from poolconv.engine.running import Render
-from poolconv.engine.storing import Storage
-from poolconv.engine.values import FLOAT64, Array, Values, full_scale
-from poolconv.errors import UsageError
-from poolconv.files import Destination, check_not_inputs
-from poolconv.formats.registry import output_format
-from poolconv.layouts import as_frames, from_frames
-from poolconv.options import MAX_PIXELS, Options
-from poolconv.pipeline.task import Task
-from poolconv.planning import plan
-from poolconv.report import Report
-from poolconv.steps import Step
-from poolconv.threads import thread_count
+from poolconv.engine.execute import Execution
+from poolconv.engine.rounding import Rounding
+from poolconv.engine.values import Values
+from poolconv.errors import PoolconvError, UsageError, context
+from poolconv.image.arrays import Array, full_scale
+from poolconv.image.layouts import as_frames, from_frames
+from poolconv.options import Options
+from poolconv.pipeline.computation import compile_plan
+from poolconv.pipeline.job import Job, Progress
+from poolconv.pipeline.outputs import Outputs
+from poolconv.pipeline.report import Report
+from poolconv.planning.limits import HELD_PIXELS
+from poolconv.planning.plan import plan
+from poolconv.runtime.blas import one_blas_thread
+from poolconv.runtime.files import Destination, shown
+from poolconv.runtime.threads import thread_count
+from poolconv.steps import Step, check_runnable
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+    from poolconv.pipeline.explain import Cell, Explanation
+    from poolconv.pipeline.snapshots import Snapshot
 
 
 def apply(
@@ -31,32 +43,43 @@ def apply(
     layout: str | None = None,
     alpha: bool = False,
     jobs: int | None = None,
-    max_pixels: int = MAX_PIXELS,
+    max_pixels: int = HELD_PIXELS,
 ) -> Array:
-    """A new array with the values themselves: signed, unrounded, in a type that holds them.
+    """Take an array through the steps.
 
-    With `dtype`, they are rounded half to even and clipped into it. With `alpha`, the last
-    channel is coverage, not colour.
+    Args:
+        image: One axis is a row, two are a grid, a third is channels, and a fourth, leading one
+            is frames.
+        steps: What is done, in order.
+        dtype: Round half to even and clip into this type.
+        layout: "hwc" if the channels come last, "chw" if they come before the rows. It is needed
+            where the shape leaves that in doubt.
+        alpha: Whether the last channel is coverage, not colour.
+        jobs: Threads. By default, one for each CPU.
+        max_pixels: Refuse an input or output larger than this.
+
+    Returns:
+        A new array. Without `dtype` it has the values themselves: signed, unrounded, and in a
+        type that holds them.
 
     >>> from poolconv import Conv
     >>> apply(np.array([0, 0, 200, 200, 0, 0], np.uint8), Conv("-2,0,2"))
     array([ 400,  400, -400, -400], dtype=int16)
     """
-    options = Options(
-        layout=layout, jobs=jobs, dtype=None if dtype is None else np.dtype(dtype).name
-    )
-    array = np.asarray(image)
-    frames = as_frames(array, options.layout)
-    if alpha and frames.shape[3] < 2:
-        raise UsageError("alpha needs an image with at least two channels")
-    planned = plan(frames.shape[1:], _listed(steps), alpha=alpha, max_pixels=max_pixels)
-    opaque = full_scale(frames.dtype)
-    program = prepare(
-        planned, Values.of(frames.dtype, opaque, float64=options.dtype == FLOAT64.name)
-    )
-    storage = Storage(np.dtype(options.dtype or program.values.dtype))
-    with one_blas_thread():
-        result = Render(program, frames, thread_count(options.jobs), storage).array()
+    with _naming_keywords(), one_blas_thread():
+        name = None if dtype is None else np.dtype(dtype).name
+        options, array = Options(layout=layout, jobs=jobs, dtype=name), np.asarray(image)
+        frames = as_frames(array, options.layout)
+        if alpha and frames.shape[3] < 2:
+            raise UsageError("alpha needs an image with at least two channels")
+        planned = plan(frames.shape[1:], _listed(steps), alpha=alpha, max_pixels=max_pixels)
+        opaque, float64 = full_scale(frames.dtype), options.dtype == "float64"
+        values = Values.of(
+            frames.dtype, frames.shape[3], alpha=alpha, opaque=opaque, float64=float64
+        )
+        program = compile_plan(planned, values)
+        rounding = Rounding(np.dtype(options.dtype or program.values.dtype))
+        result = Execution(program, thread_count(options.jobs), rounding).array(frames)
     return from_frames(result, options.layout, array.ndim)
 
 
@@ -65,16 +88,96 @@ def process(
     output: str | os.PathLike[str],
     steps: Step | Iterable[Step],
     options: Options | None = None,
+    *,
+    figure: str | os.PathLike[str] | None = None,
+    save_steps: str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Read a file, take it through the steps, and write the result, as `poolconv run -o` does."""
-    source, output, steps = os.fspath(source), os.fspath(output), _listed(steps)
-    options = options or Options()
-    check_not_inputs([output], [source, *(path for step in steps for path in step.files)])
-    with one_blas_thread():
-        return Task(source, steps, options, output_format(output, options.format)).write(
-            Destination(output)
-        )
+    """Read a file, take it through the steps, and write the result, as `poolconv run -o` does.
+
+    Args:
+        source: The file to read.
+        output: The file to write, or a folder to write it in.
+        steps: What is done, in order.
+        options: How to read and write.
+        figure: A file in which to draw every step.
+        save_steps: A folder for each step's unrounded values, as NPY.
+    """
+    outputs = Outputs(
+        os.fspath(output),
+        figure=None if figure is None else os.fspath(figure),
+        save_steps=None if save_steps is None else os.fspath(save_steps),
+    )
+    return run_file(os.fspath(source), _listed(steps), options or Options(), outputs)[0]
+
+
+def run_file(
+    source: str,
+    steps: Sequence[Step],
+    options: Options,
+    outputs: Outputs,
+    progress: Progress | None = None,
+    preview: tuple[int, int] | None = None,
+) -> tuple[Report, list[Snapshot]]:
+    """Write all the outputs. Given rows and columns for a `preview`, picture input and result."""
+    check_runnable(steps)
+    inspected = bool(outputs.figure or outputs.save_steps or preview)
+    format = outputs.format(options.format)
+    with one_blas_thread(), Job(source, steps, options, format, inspected=inspected) as job:
+        destination = outputs.destination(source, job.format)
+        step_files = outputs.step_files(source, steps)
+        outputs.check([destination, *step_files], [source, *(f for s in steps for f in s.files)])
+        if outputs.skip_existing and os.path.isfile(destination.path):
+            return Report(source, destination.path, "skipped"), []
+        report = job.write(destination, progress=progress)
+        if options.dry_run:
+            return report, []
+        for number, step_file in enumerate(step_files, 1):
+            job.write_values(step_file, number)
+        if step_files:
+            report = report.noting(f"each step's values are in {outputs.save_steps}")
+        if not (outputs.figure or preview):
+            return report, []
+        if report.frames > 1:
+            report = report.noting("the first frame is pictured; choose another with --frame")
+        if outputs.figure:
+            report = report.noting(f"the figure is {outputs.figure}")
+        return report, _draw(job, outputs.figure, preview)
+
+
+def explain_file(source: str, steps: Sequence[Step], options: Options, cell: Cell) -> Explanation:
+    from poolconv.pipeline.explain import explain
+
+    check_runnable(steps)
+    with one_blas_thread(), Job(source, steps, options, inspected=True) as job:
+        if job.frames != 1:
+            raise PoolconvError(f"{source} has several frames; choose one with --frame")
+        with context(shown(source, "input")):
+            return explain(job.first_frame(), cell)
+
+
+def _draw(job: Job, figure: str | None, preview: tuple[int, int] | None) -> list[Snapshot]:
+    from poolconv.pipeline.snapshots import snapshot
+
+    frame, last = job.first_frame(), len(job.plan.layers)
+    if figure:
+        from poolconv.views.figure.layout import room_for, write_figure
+
+        rooms = (room_for(job.plan.first(steps).output) for steps in range(last + 1))
+        snapshots = [snapshot(frame, steps, room) for steps, room in enumerate(rooms)]
+        with context(f"cannot write {figure}"), Destination(figure).open() as stream:
+            write_figure(snapshots, stream)
+    return [snapshot(frame, steps, preview) for steps in (0, last)] if preview else []
 
 
 def _listed(steps: Step | Iterable[Step]) -> list[Step]:
     return [steps] if isinstance(steps, Step) else list(steps)
+
+
+@contextmanager
+def _naming_keywords() -> Iterator[None]:
+    """Messages name the way out by its option. For an array, that is a keyword."""
+    try:
+        yield
+    except PoolconvError as error:
+        message = re.sub(r"--([a-z][a-z-]+)", lambda m: f"`{m[1].replace('-', '_')}`", str(error))
+        raise type(error)(message) from None

@@ -25,11 +25,19 @@ class UsageError(PoolconvError):
     """The request is wrong, whatever the input."""
 
 
+class ReadError(PoolconvError):
+    """The input is damaged, or of a kind that cannot be read. That may show only while writing."""
+
+
 @contextmanager
-def context(label: str, kind: type[PoolconvError] | None = None) -> Iterator[None]:
+def context(
+    label: str, kind: type[PoolconvError] | None = None, *, unless: tuple[type[Exception], ...] = ()
+) -> Iterator[None]:
     """Say where an error arose. Inner code states only the fact."""
     try:
         yield
+    except unless:
+        raise
     except PoolconvError as error:
         raise (kind or type(error))(f"{label}: {error}") from None
     except OSError as error:
@@ -61,8 +69,3 @@ def describe(error: Exception, source: str) -> str:
     if isinstance(error, MemoryError):
         return f"{source}: not enough memory; try fewer --jobs, or one --frame"
     return f"{source}: poolconv itself failed ({type(error).__name__}: {error})"
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that no terminal obeys them."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -43,6 +43,17 @@ class Sides(NamedTuple):
         return str(self.top) if len(set(self)) == 1 else ",".join(map(str, self))
 
 
+class Mirror(NamedTuple):
+    """A flip: first reverse the rows or columns, then swap the two."""
+
+    rows: bool = False
+    columns: bool = False
+    transpose: bool = False
+
+    def turn(self, shape: Shape) -> Shape:
+        return Shape(shape.width, shape.height, shape.channels) if self.transpose else shape
+
+
 class Axis(NamedTuple):
     """Windows along one axis. Real pixels stand at 0..length-1, padding outside that."""
 
@@ -75,6 +86,11 @@ class Axis(NamedTuple):
     def slack(self) -> int:
         """What follows the last window, padding included. Negative where `ceil` overhangs."""
         return self.length + self.after - self.reach(range(self.output)).stop
+
+    @property
+    def extent(self) -> range:
+        """Every position there is: pixels, padding and overhang."""
+        return range(-self.before, self.length + self.after + max(-self.slack, 0))
 
     def with_padding(self, rule: str) -> "Axis":
         """This axis with the padding that a named rule gives it."""
@@ -157,12 +173,16 @@ class Loss(NamedTuple):
     pixels: int = 0
 
 
-class Coverage(NamedTuple):
-    """The pixels of an image that are read: those in a read row and a read column."""
+class Region(NamedTuple):
+    """Some pixels of an image: those in one of these rows and one of these columns (bit sets)."""
 
     shape: Shape
     rows: int
     columns: int
+
+    @classmethod
+    def whole(cls, shape: Shape) -> "Region":
+        return cls(shape, ones(shape.height), ones(shape.width))
 
     @property
     def pixels(self) -> int:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from poolconv.errors import UsageError, choose
 
-MAX_PIXELS = 500_000_000
 CHOICES = {
     "compression": ("fast", "small"),
     "range": ("clip", "signed", "normalize"),
@@ -19,7 +18,23 @@ CHOICES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Each field is the command-line option of the same name."""
+    """Each field is the command-line option of the same name.
+
+    Attributes:
+        format: The output's format, such as "png". By default its suffix decides, else the input.
+        quality: 1 to 100, for JPEG, WebP and AVIF.
+        compression: "fast" or "small".
+        dtype: The output's type, such as "uint16".
+        range: How values map into that type: "clip", "signed" or "normalize".
+        alpha: Whether alpha is "coverage", which weighs the colours, or a plain "channel".
+        gray: Convert RGB to grey first.
+        frame: Take only this frame or page, counting from 0.
+        layout: The axes of NPY arrays, in and out: "hwc" or "chw".
+        max_pixels: Refuse larger inputs. By default, only what is held whole has a low limit.
+        strict: Fail, before writing, if any pixel would be dropped.
+        dry_run: Report from the headers, and write nothing.
+        jobs: Threads. By default, one for each CPU.
+    """
 
     format: str | None = None
     quality: int | None = None
@@ -30,7 +45,7 @@ class Options:
     gray: bool = False
     frame: int | None = None
     layout: str | None = None
-    max_pixels: int = MAX_PIXELS
+    max_pixels: int | None = None
     strict: bool = False
     dry_run: bool = False
     jobs: int | None = None

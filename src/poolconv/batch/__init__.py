@@ -1,1 +1,1 @@
-"""Many files: paths become jobs, and jobs become reports."""
+"""Many files: paths are paired with outputs, and each pair becomes a report."""

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from poolconv.errors import UsageError
-from poolconv.files import Identity
 from poolconv.formats.registry import BY_SUFFIX, suffix_of
+from poolconv.runtime.files import Identity
 
 
 class Found(NamedTuple):

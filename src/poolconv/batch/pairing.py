@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from poolconv.batch.discovery import Found
 from poolconv.errors import UsageError, excerpt
-from poolconv.files import check_not_inputs
 from poolconv.formats.registry import Format
+from poolconv.runtime.files import check_not_inputs
 
 
-class Job(NamedTuple):
+class Entry(NamedTuple):
+    """One file of a batch."""
+
     source: str
     output: str
 
@@ -37,24 +39,26 @@ class Shard(NamedTuple):
 
 def pair(
     found: Iterable[Found], folder: str, format: Format | None, shard: Shard, also_read: list[str]
-) -> list[Job]:
-    """This shard's jobs. A clash anywhere in the batch stops every shard."""
-    claimed: dict[str, Job] = {}
-    jobs = []
+) -> list[Entry]:
+    """This shard's entries. A clash anywhere in the batch stops every shard."""
+    claimed: dict[str, Entry] = {}
+    entries = []
     for source, name in found:
-        job = Job(source, os.path.join(folder, format.rename(name) if format else name))
-        first = claimed.setdefault(_as_the_disk_sees(job.output), job)
-        if first is job:
+        entry = Entry(source, os.path.join(folder, format.rename(name) if format else name))
+        first = claimed.setdefault(_as_the_disk_sees(entry.output), entry)
+        if first is entry:
             if shard.takes(name):
-                jobs.append(job)
+                entries.append(entry)
         elif os.path.abspath(first.source) != os.path.abspath(source):
             raise UsageError(
-                f"{first.source} and {source} would both be written to {job.output}; "
+                f"{first.source} and {source} would both be written to {entry.output}; "
                 "rename one, or run them separately"
             )
     every = claimed.values()
-    check_not_inputs((job.output for job in every), [*(job.source for job in every), *also_read])
-    return jobs
+    check_not_inputs(
+        (entry.output for entry in every), [*(entry.source for entry in every), *also_read]
+    )
+    return entries
 
 
 def _as_the_disk_sees(path: str) -> str:

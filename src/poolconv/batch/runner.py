@@ -1,4 +1,4 @@
-"""Running jobs within one budget of threads, which also bounds the memory in use."""
+"""Running entries within one budget of threads, which also bounds the memory in use."""
 
 import os
 import threading
@@ -7,32 +7,32 @@ from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from typing import NamedTuple
 
-from poolconv.batch.pairing import Job
+from poolconv.batch.pairing import Entry
 from poolconv.errors import describe
-from poolconv.files import Destination
 from poolconv.formats.registry import output_format
 from poolconv.options import Options
-from poolconv.pipeline.task import Task
-from poolconv.report import Report
+from poolconv.pipeline.job import Job
+from poolconv.pipeline.report import Report
+from poolconv.runtime.files import Destination
+from poolconv.runtime.threads import ordered_map, thread_count
 from poolconv.steps import Step
-from poolconv.threads import ordered_map, thread_count
 
 MEMORY_BYTES = 2 << 30
 MANY_FILES = 500  # From here on, worker processes repay their start.
-_LEAD = 32  # Reports are small, so threads may run well past a slow file.
+_LEAD = 64  # Reports are small, so threads may run well past a slow file.
 
 
 class Budget:
     """A file takes the share of the threads that it takes of the memory, and uses them on its
-    strips. So small files run side by side, and large ones few at a time."""
+    bands. So small files run side by side, and large ones few at a time."""
 
     def __init__(self, threads: int, files: int) -> None:
         self.threads, self._least = threads, max(threads // max(files, 1), 1)
         self._free, self._turn = threading.Semaphore(threads), threading.Lock()
 
     @contextmanager
-    def share(self, footprint: int) -> Iterator[int]:
-        count = min(max(-(-self.threads * footprint // MEMORY_BYTES), self._least), self.threads)
+    def share(self, held_bytes: int) -> Iterator[int]:
+        count = min(max(-(-self.threads * held_bytes // MEMORY_BYTES), self._least), self.threads)
         with self._turn:
             for _ in range(count):
                 self._free.acquire()
@@ -54,34 +54,34 @@ class Batch(NamedTuple):
     def threads(self) -> int:
         return thread_count(self.options.jobs)
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Report, None, None]:
-        """A report for each job. No failure stops the rest."""
-        if self.threads > 1 and len(jobs) >= MANY_FILES:
+    def run(self, entries: Sequence[Entry]) -> Generator[Report, None, None]:
+        """A report for each entry. No failure stops the rest."""
+        if self.threads > 1 and len(entries) >= MANY_FILES:
             from poolconv.batch.workers import process_map
 
             large = []
-            with closing(process_map(self._attempt, jobs, self.threads)) as reports:
-                for job, report in zip(jobs, reports, strict=True):
+            with closing(process_map(self._attempt, entries, self.threads)) as reports:
+                for entry, report in zip(entries, reports, strict=True):
                     if report:
                         yield report
                     else:
-                        large.append(job)
-            jobs = large
-        attempt = partial(self._attempt, budget=Budget(self.threads, len(jobs)))
-        yield from filter(None, ordered_map(attempt, jobs, self.threads, _LEAD))
+                        large.append(entry)
+            entries = large
+        attempt = partial(self._attempt, budget=Budget(self.threads, len(entries)))
+        yield from filter(None, ordered_map(attempt, entries, self.threads, _LEAD))
 
-    def _attempt(self, job: Job, budget: Budget | None = None) -> Report | None:
+    def _attempt(self, entry: Entry, budget: Budget | None = None) -> Report | None:
         """With no budget to draw on, a file too large for one thread's share is left undone."""
-        if self.skip_existing and os.path.isfile(job.output):
-            return Report(*job, "skipped")
+        if self.skip_existing and os.path.isfile(entry.output):
+            return Report(*entry, "skipped")
         try:
-            task = Task(
-                job.source, self.steps, self.options, output_format(None, self.options.format)
-            )
-            if budget is None and task.footprint * self.threads > MEMORY_BYTES:
-                return None
-            with budget.share(task.footprint) if budget else nullcontext(1) as threads:
-                task.use_threads(threads)
-                return task.write(Destination(job.output, self.overwrite, make_folders=True))
+            format = output_format(None, self.options.format)
+            with Job(entry.source, self.steps, self.options, format) as job:
+                if budget is None and job.held_bytes * self.threads > MEMORY_BYTES:
+                    return None
+                with budget.share(job.held_bytes) if budget else nullcontext(1) as threads:
+                    return job.write(
+                        Destination(entry.output, self.overwrite, make_folders=True), threads
+                    )
         except Exception as error:
-            return Report(*job, "failed", describe(error, job.source))
+            return Report(*entry, "failed", describe(error, entry.source))

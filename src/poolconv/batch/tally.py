@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from poolconv.geometry import Loss, Shape
-from poolconv.report import Report
+from poolconv.pipeline.report import Report
 
 
 @dataclass

@@ -1,78 +1,76 @@
-"""Worker processes. On small files most of the time is Python's own, which threads cannot share.
-
-They hold no lock or semaphore in common, so the parent may end at any moment, and they follow.
-"""
+"""Worker processes. On small files most of the time is Python's own, which threads cannot share."""
 
 import multiprocessing
-import os
 import signal
+import sys
+import threading
 import warnings
-from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
-from queue import SimpleQueue
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
 
 from poolconv.errors import PoolconvError
-from poolconv.files import abandon_writes
-from poolconv.threads import Item, Result, in_background, ordered_map
+from poolconv.runtime import startup
+from poolconv.runtime.threads import Item, Outcome
 
 _CHUNK = 16
+_CHUNKS_AHEAD = 8  # For each worker, so that none waits while one file is slow.
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 def process_map(
-    work: Callable[[Item], Result], items: Sequence[Item], count: int
-) -> Generator[Result, None, None]:
-    """Like `map`, on `count` processes. `work` must pickle, and must not raise."""
-    starts = range(0, len(items), _CHUNK)
-    workers = _start(work, min(count, len(starts)))
-    idle: SimpleQueue[Any] = SimpleQueue()
-    for _, connection in workers:
-        idle.put(connection)
-
-    def delegate(start: int) -> list[Result]:
-        connection = idle.get()
-        try:
-            connection.send(items[start : start + _CHUNK])
-            results: list[Result] = connection.recv()
-        except (EOFError, OSError):
-            raise PoolconvError("a worker was killed; resume with --skip-existing") from None
-        finally:
-            idle.put(connection)
-        return results
-
+    work: Callable[[Item], Outcome], items: Sequence[Item], count: int
+) -> Generator[Outcome, None, None]:
+    """Like `map`, on `count` processes. `work` must pickle. No other thread may be running."""
+    # A forked worker has its imports already, but only Linux forks safely.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    pool = ProcessPoolExecutor(count, context, _start_worker)
+    chunks = (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
+    futures = (pool.submit(_work_through, work, chunk) for chunk in chunks)
     try:
-        for results in ordered_map(delegate, starts, len(workers)):
-            yield from results
+        with _signals_held():  # A worker must not be stopped before it is ready to be.
+            queue = deque(islice(futures, count * _CHUNKS_AHEAD))
+        while queue:
+            yield from queue.popleft().result()
+            queue.extend(islice(futures, 1))
+    except BrokenExecutor:
+        raise PoolconvError("a worker was killed; resume with --skip-existing") from None
     finally:
-        for _, connection in workers:
-            with suppress(OSError):
-                connection.send(None)
-        for process, _ in workers:
-            process.join()
+        for worker in multiprocessing.active_children():
+            worker.terminate()
+        pool.shutdown(cancel_futures=True)
 
 
-def _start(work: Callable[[Any], Any], count: int) -> list[tuple[Any, Any]]:
-    context, workers = multiprocessing.get_context("spawn"), []
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Inherited: Ctrl-C is the parent's.
-    try:
-        for _ in range(count):
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs, work))
-            process.start()
-            theirs.close()
-            workers.append((process, ours))
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    return workers
+def _work_through(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    return [work(item) for item in items]
 
 
-def _serve(connection: Any, work: Callable[[Any], Any]) -> None:
-    """Work on another thread, so that this one hears at once when to stop."""
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, signal.SIG_IGN)
+def _start_worker() -> None:
+    """Ctrl-C is the parent's to handle. A worker leaves when told to, or with the parent."""
     warnings.simplefilter("ignore")
-    with suppress(EOFError, OSError):
-        while chunk := connection.recv():
-            in_background(lambda: connection.send([work(item) for item in chunk]))
-    abandon_writes()
-    os._exit(0)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: startup.leave(0))
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+
+
+def _leave_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        startup.leave(0)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """They arrive afterwards. Processes started meanwhile hold theirs too."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -97,7 +97,7 @@ def kernels() -> None:
       poolconv kernels
     """
     from poolconv.cli.output import Printer
-    from poolconv.views.catalogue import kernels_view
+    from poolconv.views.text.catalogue import kernels_view
 
     Printer().view(lambda console: kernels_view(console.width))
 
@@ -109,9 +109,9 @@ def _run(command: str, values: dict[str, Any]) -> int:
     request.check()
     request = request._replace(inputs=expand_globs(request.inputs))
     if request.is_batch:
-        from poolconv.cli.many import run_many
+        from poolconv.cli.batch import run_batch
 
-        return run_many(request)
+        return run_batch(request)
     from poolconv.cli.single import run_single
 
     return run_single(request)

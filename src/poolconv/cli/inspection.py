@@ -3,14 +3,13 @@
 import os
 
 from poolconv.cli.output import Printer
-from poolconv.cli.request import check_runnable
 from poolconv.errors import PoolconvError, UsageError
 from poolconv.options import Options
-from poolconv.planning import Plan, plan
-from poolconv.report import Report, size_json
-from poolconv.sizing import lossless_sizes, smallest_input
+from poolconv.pipeline.report import Report, size_json
+from poolconv.planning.plan import Plan, plan
+from poolconv.planning.sizes import lossless_sizes, smallest_input
 from poolconv.steps import Step
-from poolconv.syntax import parse_shape
+from poolconv.steps.syntax import parse_shape
 
 
 def print_plan(options: Options, source: str, steps: list[Step], json: bool) -> None:
@@ -25,7 +24,7 @@ def print_plan(options: Options, source: str, steps: list[Step], json: bool) -> 
         extra = {"smallest_input": size_json(smallest_input(steps)), "lossless_sizes": nearest}
         Printer().record(Report(source, None, "planned", plan=planned).as_json() | extra)
     else:
-        from poolconv.views.working import plan_view
+        from poolconv.views.text.plan import plan_view
 
         Printer().view(lambda console: plan_view(planned, console.width))
 
@@ -35,9 +34,10 @@ def _plan(source: str, steps: list[Step], options: Options) -> Plan:
     if shape is None:
         if source != "-" and not os.path.exists(source):
             raise PoolconvError(f"{source} is neither a size, such as 224x224x3, nor a file")
-        from poolconv.pipeline.task import Task
+        from poolconv.pipeline.job import Job
 
-        return Task(source, steps, options).plan
+        with Job(source, steps, options) as job:
+            return job.plan
     planned = plan((*shape[:2], 1) if options.gray else shape, steps, max_pixels=options.max_pixels)
     if options.strict:
         planned.check_nothing_dropped()
@@ -47,18 +47,13 @@ def _plan(source: str, steps: list[Step], options: Options) -> Plan:
 def print_explanation(
     options: Options, source: str, steps: list[Step], row: int, col: int, channel: int, json: bool
 ) -> None:
-    from poolconv.pipeline.explaining import Cell, explain
-    from poolconv.pipeline.task import Task
+    from poolconv.api import explain_file
+    from poolconv.pipeline.explain import Cell
 
-    check_runnable(steps)
-    task = Task(source, steps, options).as_values()
-    if len(task.parts) > 1 or task.parts[0].picture.frames > 1:
-        raise PoolconvError(f"{source} has several frames; choose one with --frame")
-    task.decode()
-    explanation = explain(task.parts[0], Cell(row, col, channel))
+    explanation = explain_file(source, steps, options, Cell(row, col, channel))
     if json:
         Printer().record({"input": source} | explanation.as_json())
     else:
-        from poolconv.views.explanation import explanation_view
+        from poolconv.views.text.explanation import explanation_view
 
         Printer().view(lambda console: explanation_view(explanation, console.width))

@@ -11,9 +11,8 @@ import click
 
 from poolconv.cli import output
 from poolconv.cli.commands import poolconv
+from poolconv.cli.output import CLOSED_PIPE, FAILED, INTERRUPTED, TERMINATED, WRONG_USAGE
 from poolconv.errors import PoolconvError, UsageError, describe
-
-FAILED, WRONG_USAGE, INTERRUPTED, CLOSED_PIPE, TERMINATED = 1, 2, 130, 141, 143
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -6,12 +6,14 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from poolconv.errors import printable
+from poolconv.spelling import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from poolconv.views.tables import View
+    from poolconv.views.text.tables import View
+
+FAILED, WRONG_USAGE, INTERRUPTED, CLOSED_PIPE, TERMINATED = 1, 2, 130, 141, 143
 
 
 class ClosedPipeError(Exception):

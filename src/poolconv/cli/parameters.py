@@ -5,9 +5,16 @@ from typing import Any
 import click
 
 from poolconv.cli.parsing import completing
-from poolconv.options import CHOICES, MAX_PIXELS
+from poolconv.options import CHOICES
 
 PATH = click.Path(readable=False, allow_dash=True)  # Checked later, so one bad file stops no batch.
+
+
+def _pixels(text: str) -> int:
+    """A whole number, also as 1e9."""
+    if not float(text).is_integer():
+        raise ValueError(f"{text} is not a whole number")
+    return int(text) if text.isdecimal() else int(float(text))
 
 
 def _flag(*names: str, help: str) -> click.Option:
@@ -37,7 +44,10 @@ READING = [
     _choice("layout", "Axes of NPY arrays, in and out. Default: hwc."),
     _choice("alpha", "Whether alpha weighs the colours (default) or is a plain channel."),
     _valued(
-        "--max-pixels", metavar="N", type=int, help=f"Refuse larger images. Default: {MAX_PIXELS}."
+        "--max-pixels",
+        metavar="N",
+        type=_pixels,
+        help="Refuse larger inputs. Default: 5e8 if held whole, 1e11 if streamed.",
     ),
 ]
 

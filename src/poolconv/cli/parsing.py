@@ -7,8 +7,8 @@ import click
 
 from poolconv.cli.output import ClosedPipeError
 from poolconv.errors import UsageError, context
-from poolconv.steps import Step
-from poolconv.syntax import KINDS, StepOption, parse_step
+from poolconv.steps import STEPS, Step
+from poolconv.steps.syntax import Key
 
 
 class Command(click.Command):
@@ -23,15 +23,15 @@ class OneStepCommand(Command):
     """`conv`, `pool` and `flip`: the step's keys are options. The callback gets `steps`."""
 
     def __init__(self, name: str, params: list[click.Parameter], **settings: Any) -> None:
-        own = [_as_click_option(option) for option in KINDS[name].options]
+        own = [_as_click_option(option) for option in STEPS[name].keys]
         super().__init__(name, params=[*own, *params], **settings)
 
     def invoke(self, ctx: click.Context) -> Any:
         kind = str(self.name)
-        values = {o.name: ctx.params.pop(o.name.replace("-", "_")) for o in KINDS[kind].options}
+        values = {o.name: ctx.params.pop(o.argument) for o in STEPS[kind].keys}
         given = {name: str(value) for name, value in values.items() if value not in (None, False)}
         with context(kind):
-            ctx.params["steps"] = [parse_step(kind, given.pop(next(iter(values)), ""), given)]
+            ctx.params["steps"] = [STEPS[kind].parse(given.pop(next(iter(values)), ""), given)]
         return super().invoke(ctx)
 
 
@@ -39,11 +39,11 @@ class ManyStepsCommand(Command):
     """Steps are options, in command-line order. The callback gets `steps`."""
 
     def __init__(self, name: str, params: list[click.Parameter], **settings: Any) -> None:
-        super().__init__(name, params=[*map(_step_option, KINDS), *params], **settings)
+        super().__init__(name, params=[*map(_step_option, STEPS), *params], **settings)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # Click keeps the order of one option's values, but not that of different options.
-        ctx.meta["order"] = [name[2:] for name in self._valued_options(args) if name[2:] in KINDS]
+        ctx.meta["order"] = [name[2:] for name in self._valued_options(args) if name[2:] in STEPS]
         return super().parse_args(ctx, args)
 
     def _valued_options(self, args: Sequence[str]) -> Iterator[str]:
@@ -64,11 +64,11 @@ class ManyStepsCommand(Command):
                     next(words, None)
 
     def invoke(self, ctx: click.Context) -> Any:
-        values = {kind: iter(ctx.params.pop(kind)) for kind in KINDS}
+        values = {kind: iter(ctx.params.pop(kind)) for kind in STEPS}
         steps: list[Step] = []
         for number, kind in enumerate(ctx.meta["order"], 1):
             with context(f"step {number} (--{kind})"):
-                steps.append(parse_step(kind, next(values[kind])))
+                steps.append(STEPS[kind].parse(next(values[kind])))
         if not steps:
             raise UsageError("no steps; add some, such as --conv sobel-x --pool max,size=2")
         ctx.params["steps"] = steps
@@ -79,12 +79,12 @@ def completing(names: Sequence[str]) -> Callable[..., list[str]]:
     return lambda context, parameter, typed: [name for name in names if name.startswith(typed)]
 
 
-def _completer(option: StepOption) -> Callable[..., list[Any]]:
+def _completer(option: Key) -> Callable[..., list[Any]]:
     if option.name != "kernel":
         return completing(option.choices)
 
     def kernels(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
-        from poolconv.kernels import NAMED
+        from poolconv.steps.kernels import NAMED
 
         names = completing(list(NAMED))(context, parameter, typed)
         return names or click.Path().shell_complete(context, parameter, typed)
@@ -92,7 +92,7 @@ def _completer(option: StepOption) -> Callable[..., list[Any]]:
     return kernels
 
 
-def _as_click_option(option: StepOption) -> click.Option:
+def _as_click_option(option: Key) -> click.Option:
     if option.metavar is None:
         return click.Option([f"--{option.name}"], is_flag=True, help=option.help)
     return click.Option(
@@ -104,12 +104,12 @@ def _as_click_option(option: StepOption) -> click.Option:
 
 
 def _step_option(kind: str) -> click.Option:
-    first, *others = KINDS[kind].options
-    keys = f" Then any ,KEY=VALUE for the options of `poolconv {kind}`." * bool(others)
+    first, *others = STEPS[kind].keys
+    keys = f" Then any ,KEY=VALUE for the options of `poolconv {kind}`." if others else ""
     return click.Option(
         [f"--{kind}"],
         multiple=True,
-        metavar=first.name.upper() + "[,...]" * bool(others),
+        metavar=first.name.upper() + ("[,...]" if others else ""),
         help=first.help + keys,
         shell_complete=_completer(first),
     )

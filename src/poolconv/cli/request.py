@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from poolconv.errors import UsageError
 from poolconv.options import Options
-from poolconv.steps import Conv, Step
+from poolconv.steps import Step, check_runnable
 
 
 def take_options(values: dict[str, Any]) -> Options:
@@ -26,12 +26,6 @@ def expand_globs(arguments: tuple[str, ...]) -> tuple[str, ...]:
             matches = sorted(glob(argument, recursive=True))
         paths += matches or [argument]
     return tuple(paths)
-
-
-def check_runnable(steps: list[Step]) -> None:
-    for number, step in enumerate(steps, 1):
-        if isinstance(step, Conv) and step.kernel is None:
-            raise UsageError(f"step {number} ({step}) has no kernel; only `plan` can do without")
 
 
 class Request(NamedTuple):

@@ -1,30 +1,41 @@
 """Running the steps on one input."""
 
-import os
+from __future__ import annotations
+
+import math
 import sys
-from importlib import import_module
+import threading
+import time
+from contextlib import closing
+from typing import TYPE_CHECKING
 
-from poolconv.cli.output import Printer, complain
+from poolconv.api import run_file
+from poolconv.cli.output import INTERRUPTED, Printer, complain
 from poolconv.cli.request import Request
-from poolconv.errors import PoolconvError, UsageError, context, describe
-from poolconv.files import STANDARD, Destination, check_not_inputs, is_standard_output, shown
-from poolconv.formats.registry import FORMATS, Format, output_format, suffix_of
-from poolconv.pipeline.task import Task
-from poolconv.report import Report
-from poolconv.threads import in_background
+from poolconv.errors import UsageError, describe
+from poolconv.pipeline.outputs import Outputs
+from poolconv.pipeline.report import Report
+from poolconv.runtime.files import STANDARD, is_standard_output, shown
 
-_SLOW_BYTES = 4 << 20
+if TYPE_CHECKING:
+    from poolconv.views.text.progress import Bar
+
+_PATIENCE_SECONDS = 0.5
 
 
 def run_single(request: Request) -> int:
     (source,) = request.inputs
     output = request.output or (STANDARD if source == STANDARD else None)
-    request = request._replace(output=output)
     printer = Printer(request.json, request.quiet, to_stderr=is_standard_output(output))
+    if source == STANDARD and sys.stdin.isatty() and not request.options.dry_run:
+        complain("reading standard input; end it with Ctrl-D")
     try:
-        report = _produce(request, source, printer)
+        report = _run(request, source, output, printer)
     except (UsageError, BrokenPipeError):
         raise
+    except KeyboardInterrupt:
+        complain(f"{shown(source, 'input')}: interrupted")
+        return INTERRUPTED
     except Exception as error:
         report = Report(source, output, "failed", describe(error, shown(source, "input")))
         if not (printer.json and printer.to_stderr):
@@ -32,101 +43,62 @@ def run_single(request: Request) -> int:
     if printer.json:
         printer.record(report.as_json())
     elif printer.prints_tables and not report.error:
-        from poolconv.views.tables import report_view
+        from poolconv.views.text.tables import report_view
 
         printer.view(lambda console: report_view(report, console.width))
     return int(report.status == "failed")
 
 
-def _produce(request: Request, source: str, printer: Printer) -> Report:
-    output = request.output
-    into_folder = output is not None and (os.path.isdir(output) or output.endswith(("/", os.sep)))
-    if source == STANDARD and sys.stdin.isatty() and not request.options.dry_run:
-        complain("reading standard input; end it with Ctrl-D")
-    format = output_format(None if into_folder else output, request.options.format)
-    task = Task(source, request.steps, request.options, format)
-    destination = _destination(request, source, task.format, into_folder)
-    step_files = _step_files(request, source)
-    _check_outputs(request, [destination.path, *step_files])
-    if request.skip_existing and os.path.isfile(destination.path):
-        return Report(source, destination.path, "skipped")
-
-    is_slow = task.footprint > _SLOW_BYTES and not request.options.dry_run
-    report = _write_overlapped(task, destination, printer) if is_slow else task.write(destination)
-    if not request.wants_pictures:
-        return report
-    values = task.as_values()
-    for steps, path in enumerate(step_files, 1):
-        values.write(Destination(path, request.overwrite, make_folders=True), steps)
-    notes = [f"each step's values are in {request.save_steps}"] * bool(step_files)
-    return report._replace(notes=(*report.notes, *notes, *_draw(request, values, printer)))
-
-
-def _write_overlapped(task: Task, destination: Destination, printer: Printer) -> Report:
-    """Load what is needed later while the decoder works. Ctrl-C need not wait for a codec."""
-    decoded = in_background(task.decode)
-    task.prepare(destination)
-    if printer.prints_tables:
-        import_module("poolconv.views.tables")
-        import_module("rich.console")
-    import_module("concurrent.futures.thread")
-    decoded()
-    return in_background(lambda: task.write(destination))()
-
-
-def _destination(request: Request, source: str, format: Format, into_folder: bool) -> Destination:
-    if request.output and not into_folder:
-        return Destination(STANDARD if is_standard_output(request.output) else request.output)
-    name = format.rename("stdin" if source == STANDARD else os.path.basename(source))
-    if request.output:
-        return Destination(os.path.join(request.output, name), request.overwrite, make_folders=True)
-    stem, suffix = os.path.splitext(name)
-    return Destination(f"{stem}.{request.command}{suffix}", request.overwrite)
-
-
-def _step_files(request: Request, source: str) -> list[str]:
-    if request.save_steps is None:
-        return []
-    stem = "stdin" if source == STANDARD else os.path.splitext(os.path.basename(source))[0]
-    digits = len(str(len(request.steps)))
-    return [
-        os.path.join(
-            request.save_steps, f"{stem}.{number:0{digits}}-{type(step).__name__.lower()}.npy"
-        )
-        for number, step in enumerate(request.steps, 1)
-    ]
-
-
-def _check_outputs(request: Request, outputs: list[str]) -> None:
-    if figure := request.figure:
-        if suffix_of(figure) not in FORMATS["png"].suffixes:
-            raise UsageError(f"a figure is a PNG, so {figure} must end in .png")
-        if not os.path.isdir(os.path.dirname(figure) or os.curdir):
-            raise PoolconvError(f"there is no folder for the figure {figure}; make it first")
-        outputs = [*outputs, figure]
-    if len(outputs) > 1 and len({os.path.realpath(path) for path in outputs}) < len(outputs):
-        raise UsageError("-o, --figure and --save-steps must name different files")
-    check_not_inputs(outputs, [*request.inputs, *request.also_read])
-
-
-def _draw(request: Request, task: Task, printer: Printer) -> list[str]:
-    part, notes = task.parts[0], []
-    if part.picture.frames > 1 and (request.figure or request.show):
-        notes.append("the first frame is pictured; choose another with --frame")
-    if request.figure:
-        from poolconv.views.figure import write_figure
-
-        with (
-            context(f"cannot write {request.figure}"),
-            Destination(request.figure).open() as stream,
-        ):
-            write_figure(part, stream)
-        notes.append(f"the figure is {request.figure}")
+def _run(request: Request, source: str, output: str | None, printer: Printer) -> Report:
+    outputs = Outputs(
+        output,
+        request.command,
+        request.overwrite,
+        request.skip_existing,
+        request.figure,
+        request.save_steps,
+    )
+    preview = None
     if request.show:
-        from poolconv.views.terminal import show_view
+        from shutil import get_terminal_size
 
+        from poolconv.views.text import terminal
+
+        preview = terminal.room_in(get_terminal_size().columns)
+    with closing(_LateBar()) as bar:
+        progress = bar.update if sys.stderr.isatty() and not request.quiet else None
+        report, snapshots = run_file(
+            source, request.steps, request.options, outputs, progress, preview
+        )
+    if snapshots:
         beside_json = printer._replace(to_stderr=printer.to_stderr or printer.json)
         beside_json.view(
-            lambda c: show_view(part, c.width, bool(c.color_system) and not c.no_color)
+            lambda c: terminal.show_view(
+                snapshots, c.width, bool(c.color_system) and not c.no_color
+            )
         )
-    return notes
+    return report
+
+
+class _LateBar:
+    """A progress bar that appears only once the file has proved to be a long one."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _PATIENCE_SECONDS
+        self._bar: Bar | None = None
+        self._lock = threading.Lock()  # Progress comes from the thread that reads.
+
+    def update(self, done: float, total: int | None) -> None:
+        with self._lock:
+            if self._bar:
+                self._bar.update(done)
+            elif time.monotonic() > self._due:
+                from poolconv.views.text.progress import Bar
+
+                self._bar = Bar("frames", total, done)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._bar:
+                self._bar.close()
+            self._bar, self._due = None, math.inf

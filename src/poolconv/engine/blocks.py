@@ -4,13 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from poolconv.engine.values import Array, DType
+from poolconv.image.arrays import Array, DType
 
 MANY_CHANNELS = 8  # From here up, one pixel is a long enough innermost loop.
-
-
-def cut(span: range) -> slice:
-    return slice(span.start, span.stop)
 
 
 def _has_unbroken_rows(block: Array) -> bool:

@@ -1,35 +1,38 @@
 """Maxima, minima and sums over windows, one axis at a time: the cost follows the side."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from poolconv.engine.blocks import MANY_CHANNELS, compact
-from poolconv.engine.values import Array, DType
-from poolconv.engine.windows import Patch, Run
+from poolconv.engine.windows import Patch, Sweep
+from poolconv.image.arrays import Array, DType
 
 
 class Fold(NamedTuple):
-    """A pool in three parts: lift pixels to some layers, combine each layer, lower the results."""
+    """A pool whose window can be put together from parts.
+
+    `terms` makes some blocks from the pixels, `combine` folds each of them over the windows, and
+    `finish` makes the result from those: an average divides a sum by a count.
+    """
 
     combine: np.ufunc
     neutral: float  # Padding, which never changes a result.
     dtype: DType
-    lift: Callable[[Array], list[Array]] = lambda block: [block]
-    lower: Callable[[list[Array], Patch], Array] = lambda layers, patch: layers[0]
+    terms: Callable[[Array], list[Array]] = lambda block: [block]
+    finish: Callable[[list[Array], Patch], Array] = lambda folded, patch: folded[0]
 
     def over_windows(self, block: Array, patch: Patch) -> Array:
-        padded = (patch.pad(layer, self.neutral, self.dtype) for layer in self.lift(block))
-        return self.lower([fold_windows(layer, patch, self.combine) for layer in padded], patch)
+        padded = (patch.pad(term, self.neutral, self.dtype) for term in self.terms(block))
+        return self.finish([fold_windows(term, patch, self.combine) for term in padded], patch)
 
     def over_tile(self, block: Array) -> list[Array]:
         """One tile's share of a window that covers the whole image."""
-        return [self._to_one_pixel(layer) for layer in self.lift(block)]
+        return [self._to_one_pixel(term) for term in self.terms(block)]
 
-    def over_shares(self, shares: Iterable[list[Array]], patch: Patch) -> Array:
-        layers = zip(*shares, strict=True)
-        return self.lower([self._to_one_pixel(np.concatenate(layer)) for layer in layers], patch)
+    def merge(self, first: list[Array], second: list[Array]) -> list[Array]:
+        return [self.combine(a, b) for a, b in zip(first, second, strict=True)]
 
     def _to_one_pixel(self, block: Array) -> Array:
         block = compact(block)
@@ -47,34 +50,34 @@ def fold_windows(padded: Array, patch: Patch, combine: np.ufunc) -> Array:
     return fold_across(fold_down(padded, patch.rows, combine), patch.columns, combine)
 
 
-def fold_down(block: Array, run: Run, combine: np.ufunc) -> Array:
-    size, stride = run.axis.size, run.axis.stride
+def fold_down(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
+    size, stride = sweep.axis.size, sweep.axis.stride
     if size - 1 > stride * size.bit_length():
-        return _fold_by_doubling(block, run, combine)
+        return _fold_by_doubling(block, sweep, combine)
     if size == 1:
-        return block[run.tap(0)]
-    if size > 2 * len(run.outputs) and run.axis.dilation == 1:
+        return block[sweep.tap(0)]
+    if size > 2 * len(sweep.outputs) and sweep.axis.dilation == 1:
         # Without `out=`, with which NumPy 2.1 gets minima of reversed rows wrong.
-        starts = range(0, len(run.outputs) * stride, stride)
-        reduced: Array = np.empty_like(block[run.tap(0)])
+        starts = range(0, len(sweep.outputs) * stride, stride)
+        reduced: Array = np.empty_like(block[sweep.tap(0)])
         for row, start in zip(reduced, starts, strict=True):
             row[...] = combine.reduce(block[start : start + size], axis=0, dtype=block.dtype)
         return reduced
-    result: Array = combine(block[run.tap(0)], block[run.tap(1)])
+    result: Array = combine(block[sweep.tap(0)], block[sweep.tap(1)])
     for index in range(2, size):
-        combine(result, block[run.tap(index)], out=result)
+        combine(result, block[sweep.tap(index)], out=result)
     return result
 
 
-def fold_across(block: Array, run: Run, combine: np.ufunc) -> Array:
+def fold_across(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
     # With few channels, folding every column and keeping some beats stepping between pixels.
     fold = fold_down if block.shape[2] >= MANY_CHANNELS else _fold_by_doubling
-    return fold(block.swapaxes(0, 1), run, combine).swapaxes(0, 1)
+    return fold(block.swapaxes(0, 1), sweep, combine).swapaxes(0, 1)
 
 
-def _fold_by_doubling(block: Array, run: Run, combine: np.ufunc) -> Array:
+def _fold_by_doubling(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
     """Windows of 2 from windows of 1, of 4 from 2, and so on, at every position."""
-    size, dilation = run.axis.size, run.axis.dilation
+    size, dilation = sweep.axis.size, sweep.axis.dilation
     folded, length = block, 1
 
     def join(first: Array, second: Array, offset: int) -> Array:
@@ -90,4 +93,4 @@ def _fold_by_doubling(block: Array, run: Run, combine: np.ufunc) -> Array:
     while length < size:  # Maxima and minima do not mind an overlap.
         more = min(length, size - length)
         folded, length = join(folded, folded, more), length + more
-    return folded[run.tap(0)]
+    return folded[sweep.tap(0)]

@@ -1,13 +1,15 @@
-"""The steps without a window: flips, activations, and the conversion to grey."""
+"""The steps without a window: flips, activations, and palettes and grey."""
 
 import numpy as np
 
 from poolconv.engine.blocks import compact
-from poolconv.engine.values import FLOAT32, FLOAT64, Array, Gain, Values, check_no_overflow, limits
+from poolconv.engine.values import Gain, Values, check_no_overflow
 from poolconv.engine.windows import Operation, Patch
-from poolconv.steps import Mirror
+from poolconv.geometry import Mirror
+from poolconv.image.arrays import FLOAT32, FLOAT64, Array, limits
 
 _LUMA = (299, 587, 114)  # ITU-R BT.601, in thousandths.
+_TRANSPOSE_SLOWNESS = 6  # Reading down columns is quick only in tiles this many times smaller.
 
 
 def flip(mirror: Mirror, values: Values) -> Operation:
@@ -15,8 +17,8 @@ def flip(mirror: Mirror, values: Values) -> Operation:
         block = block[:: -1 if mirror.rows else 1, :: -1 if mirror.columns else 1]
         return block.swapaxes(0, 1) if mirror.transpose else block
 
-    # Reading down columns is quick only while the whole tile is in the nearest caches.
-    return Operation(compute, values, values.dtype.itemsize * (6 if mirror.transpose else 1))
+    slowness = _TRANSPOSE_SLOWNESS if mirror.transpose else 1
+    return Operation(compute, values, values.dtype.itemsize * slowness)
 
 
 def relu(values: Values) -> Operation:
@@ -55,7 +57,16 @@ def gray(values: Values) -> Operation:
         result[:, :, 1:] = block[:, :, 3:]
         return result
 
-    return Operation(compute, values, work.itemsize)
+    return Operation(compute, values._replace(channels=values.channels - 2), work.itemsize)
+
+
+def look_up(palette: Array, colours: Values) -> Operation:
+    """Indices to their colours."""
+
+    def compute(block: Array, patch: Patch) -> Array:
+        return palette.take(block[:, :, 0], axis=0, mode="clip")  # The reader checked their range.
+
+    return Operation(compute, colours, np.dtype(np.intp).itemsize)  # `take` widens its indices.
 
 
 ACTIVATIONS = {"relu": relu, "abs": absolute}

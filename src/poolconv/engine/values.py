@@ -1,30 +1,14 @@
-"""What is known of the samples before any is seen: their type and their range."""
+"""What is known of the samples before any is seen: their type, range and channels."""
 
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from poolconv.errors import PoolconvError
+from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, limits
 
-Array: TypeAlias = NDArray[Any]
-DType: TypeAlias = np.dtype[Any]
-
-FLOAT32, FLOAT64 = np.dtype("f4"), np.dtype("f8")
 _INTEGERS = [np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "i8")]
-
-
-def limits(dtype: DType) -> tuple[float, float]:
-    if dtype.kind == "f":
-        return -math.inf, math.inf
-    info = np.iinfo(dtype)
-    return info.min, info.max
-
-
-def full_scale(dtype: DType) -> float:
-    """White, or opaque."""
-    return 1 if dtype.kind == "f" else limits(dtype)[1]
 
 
 def holds(dtype: DType, low: float, high: float) -> bool:
@@ -59,14 +43,20 @@ class Values(NamedTuple):
     low: float
     high: float
     real: DType  # For work that is not in whole numbers.
+    channels: int
+    alpha: bool  # Whether the last channel is coverage, not colour.
     opaque: float  # The alpha of an opaque pixel.
     may_round: bool = False  # Whether whole numbers past 64 bits may become float64.
 
     @classmethod
-    def of(cls, dtype: DType, opaque: float, *, float64: bool = False) -> "Values":
+    def of(
+        cls, dtype: DType, channels: int, *, alpha: bool, opaque: float, float64: bool = False
+    ) -> "Values":
         wide = float64 or dtype.itemsize >= (8 if dtype.kind == "f" else 4)
         native = dtype.newbyteorder("=")
-        return cls(native, *limits(dtype), FLOAT64 if wide else FLOAT32, opaque, float64)
+        return cls(
+            native, *limits(dtype), FLOAT64 if wide else FLOAT32, channels, alpha, opaque, float64
+        )
 
     @property
     def is_whole(self) -> bool:

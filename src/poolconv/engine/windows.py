@@ -1,17 +1,21 @@
 """What conv and pool share: pad a tile's input, then look at it through windows."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from poolconv.engine.blocks import compact, copy_pixels
-from poolconv.engine.values import Array, DType, Values
-from poolconv.geometry import Axis
+from poolconv.engine.values import Values
+from poolconv.geometry import Axis, Mirror
+from poolconv.image.arrays import Array, DType
+
+if TYPE_CHECKING:
+    from poolconv.engine.folds import Fold
 
 
-class Run(NamedTuple):
+class Sweep(NamedTuple):
     """Some neighbouring windows of an axis."""
 
     axis: Axis
@@ -36,10 +40,23 @@ class Run(NamedTuple):
 
 
 class Patch(NamedTuple):
-    """The windows of one tile. Its input block holds the pixels that `Axis.needs` names."""
+    """The windows of one tile."""
 
-    rows: Run
-    columns: Run
+    rows: Sweep
+    columns: Sweep
+
+    @classmethod
+    def behind(
+        cls, down: Axis, across: Axis, mirror: Mirror, rows: range, columns: range
+    ) -> "Patch":
+        """The windows behind these rows and columns of a step's output."""
+        if mirror.transpose:
+            rows, columns = columns, rows
+        if mirror.rows:
+            rows = range(down.length - rows.stop, down.length - rows.start)
+        if mirror.columns:
+            columns = range(across.length - columns.stop, across.length - columns.start)
+        return cls(Sweep(down, rows), Sweep(across, columns))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -50,6 +67,13 @@ class Patch(NamedTuple):
         return self.rows.axis.size * self.columns.axis.size
 
     @property
+    def needs(self) -> tuple[range, range]:
+        """The rows and columns of its input block."""
+        return self.rows.axis.needs(self.rows.outputs), self.columns.axis.needs(
+            self.columns.outputs
+        )
+
+    @property
     def touches_padding(self) -> bool:
         reaches = ((axis, axis.reach(outputs)) for axis, outputs in self)
         return any(reach.start < 0 or reach.stop > axis.length for axis, reach in reaches)
@@ -58,7 +82,7 @@ class Patch(NamedTuple):
         """How many real pixels each window holds, ready to broadcast against the output."""
         if not self.touches_padding:
             return self.area
-        rows, columns = (run.counts(with_padding=with_padding) for run in self)
+        rows, columns = (sweep.counts(with_padding=with_padding) for sweep in self)
         return np.multiply.outer(rows, columns)[:, :, None]
 
     def pad(self, block: Array, fill: float = 0, dtype: DType | None = None) -> Array:
@@ -98,13 +122,13 @@ class _Placement(NamedTuple):
     target: slice
 
     @classmethod
-    def of(cls, run: Run) -> "_Placement":
-        reach, origin = run.axis.reach(run.outputs), run.axis.needs(run.outputs).start
+    def of(cls, sweep: Sweep) -> "_Placement":
+        reach, origin = sweep.axis.reach(sweep.outputs), sweep.axis.needs(sweep.outputs).start
         start = max(reach.start, 0)
-        count = max(min(reach.stop, run.axis.length) - start, 0)
+        count = max(min(reach.stop, sweep.axis.length) - start, 0)
         at = min(start - reach.start, len(reach))
         source = slice(start - origin, start - origin + count)
-        return cls(run.axis, reach, origin, source, slice(at, at + count))
+        return cls(sweep.axis, reach, origin, source, slice(at, at + count))
 
     def edges(self) -> list[slice]:
         both = slice(0, self.target.start), slice(self.target.stop, len(self.reach))
@@ -123,4 +147,5 @@ class Operation(NamedTuple):
 
     compute: Callable[[Array, Patch], Array]
     values: Values  # Of its result.
-    weight: int  # Bytes of working memory for each input sample, by which tiles are sized.
+    work_bytes: int  # Of memory for each input sample, by which tiles are sized.
+    fold: "Fold | None" = None  # Given for a pool whose window can be put together from parts.

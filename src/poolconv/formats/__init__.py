@@ -1,1 +1,1 @@
-"""Bytes to arrays and back. Each library's quirks stay in its own module."""
+"""Bytes to frames and back. Each library's quirks stay in its own module."""

@@ -3,38 +3,38 @@
 import struct
 from contextlib import suppress
 
-from poolconv.formats.picture import Resolution
+from poolconv.image.header import Resolution
 
 _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _UNIT = 274, 282, 283, 296
 _SHORT, _LONG, _RATIONAL = 3, 4, 5
 
 
 def orientation(exif: bytes | None) -> int:
-    return int(_numbers(exif).get(_ORIENTATION, 1))
+    return int(numbers(exif).get(_ORIENTATION, 1))
 
 
 def resolution(exif: bytes | None) -> Resolution | None:
-    numbers = _numbers(exif)
-    x, y = numbers.get(_X_RESOLUTION), numbers.get(_Y_RESOLUTION)
-    return Resolution(x, y, "cm" if numbers.get(_UNIT) == 3 else "inch") if x and y else None
+    tags = numbers(exif)
+    x, y = tags.get(_X_RESOLUTION), tags.get(_Y_RESOLUTION)
+    return Resolution(x, y, "cm" if tags.get(_UNIT) == 3 else "inch") if x and y else None
 
 
-def _numbers(exif: bytes | None) -> dict[int, float]:
+def numbers(exif: bytes | None) -> dict[int, float]:
     """The first directory's numbers, by tag. Pillow's reader takes longer to import than a small
     JPEG takes to decode. Like viewers, this keeps what it can of broken EXIF."""
     block = (exif or b"").removeprefix(b"Exif\0\0")
     order = "<" if block.startswith(b"II") else ">"
-    numbers: dict[int, float] = {}
+    tags: dict[int, float] = {}
     with suppress(struct.error):
         (start,) = struct.unpack_from(f"{order}I", block, 4)
         (count,) = struct.unpack_from(f"{order}H", block, start)
         for at in range(start + 2, start + 2 + 12 * count, 12):
             tag, kind, _, value = struct.unpack_from(f"{order}HHII", block, at)
             if kind == _SHORT:
-                (numbers[tag],) = struct.unpack_from(f"{order}H", block, at + 8)
+                (tags[tag],) = struct.unpack_from(f"{order}H", block, at + 8)
             elif kind == _LONG:
-                numbers[tag] = value
+                tags[tag] = value
             elif kind == _RATIONAL and value + 8 <= len(block):
                 top, bottom = struct.unpack_from(f"{order}II", block, value)
-                numbers[tag] = top / bottom if bottom else 0
-    return numbers
+                tags[tag] = top / bottom if bottom else 0
+    return tags

@@ -1,27 +1,57 @@
-"""The formats: how each is recognised, what it can hold, and which module handles it."""
+"""The formats: how each is recognised, what it can hold, and which classes handle it."""
+
+from __future__ import annotations
 
 import os
 import re
+from enum import Flag, auto
 from importlib import import_module
-from types import ModuleType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from poolconv.errors import PoolconvError, choose, context
+
+if TYPE_CHECKING:
+    from poolconv.formats.reader import Reader
+    from poolconv.formats.writer import Writer
 
 _BYTE, _WORD = ("uint8",), ("uint8", "uint16")
 
 
+class Holds(Flag):
+    NOTHING = 0
+    ALPHA = auto()
+    ICC = auto()
+    RESOLUTION = auto()
+    PALETTE = auto()
+    MAXVAL = auto()
+    ANIMATION = auto()  # Frames with their timing.
+    FRAMES = auto()  # Frames that had no timing.
+    SERIES = auto()  # Frames of different sizes or kinds.
+    END_TO_END = auto()  # In a pipe, one picture may follow another.
+    NUMBERS = auto()  # Values as such, with no idea of black and white.
+
+
 class Format(NamedTuple):
-    """Its module has a `read` and a `write`, alike for all formats."""
+    """Its classes are named by their place in this package, and imported only when needed."""
 
     name: str
     suffixes: tuple[str, ...]
-    module: str
-    magic: bytes | None = None
+    reader_class: str
+    writer_class: str
+    magic: bytes | None = None  # A pattern for a file's first bytes.
     dtypes: tuple[str, ...] | None = None  # None: any.
     channels: tuple[int, ...] | None = (1, 3)  # Alpha aside. None: any number.
-    holds: tuple[str, ...] = ()
+    holds: Holds = Holds.NOTHING
     longest_side: int = (1 << 31) - 1
+    streams: bool = True  # Whether its writer takes a band at a time, not all frames at once.
+
+    def reader(self) -> type[Reader]:
+        reader: type[Reader] = _load(self.reader_class)
+        return reader
+
+    def writer(self) -> type[Writer]:
+        writer: type[Writer] = _load(self.writer_class)
+        return writer
 
     @property
     def title(self) -> str:
@@ -29,12 +59,11 @@ class Format(NamedTuple):
 
     @property
     def is_text(self) -> bool:
-        return self.module == "text"
+        return self.writer_class == _TEXT[1]
 
     @property
     def is_array(self) -> bool:
-        """Whether it stores numbers as such, with no idea of black and white."""
-        return self.is_text or self.name in ("npy", "pfm")
+        return Holds.NUMBERS in self.holds
 
     def writes_grey_as_rgb(self, alpha: bool) -> bool:
         return self.name in (("webp", "avif", "bmp", "gif") if alpha else ("webp",))
@@ -47,55 +76,85 @@ class Format(NamedTuple):
             else os.path.splitext(name)[0] + self.suffixes[0]
         )
 
-    def codec(self) -> ModuleType:
-        return import_module(f"poolconv.formats.{self.module}")
+
+def _load(place: str) -> Any:
+    module, _, name = place.rpartition(".")
+    return getattr(import_module(f"poolconv.formats.{module}"), name)
 
 
-_RICH = ("alpha", "icc", "resolution", "palette")
-_MOVING = ("alpha", "icc", "animation", "frames")
+def _netpbm(
+    name: str,
+    magic: bytes | None,
+    dtypes: tuple[str, ...],
+    holds: Holds,
+    channels: tuple[int, ...] = (1, 3),
+) -> Format:
+    writer = "netpbm.writer.PfmWriter" if name == "pfm" else "netpbm.writer.NetpbmWriter"
+    classes = "netpbm.reader.NetpbmReader", writer
+    return Format(name, (f".{name}",), *classes, magic, dtypes, channels, holds | Holds.END_TO_END)
+
+
+def _pillow(name: str, magic: bytes, holds: Holds, longest_side: int = (1 << 31) - 1) -> Format:
+    classes = "pillow.reader.PillowReader", f"pillow.writer.{name.title()}Writer"
+    return Format(
+        name, (f".{name}",), *classes, magic, _BYTE, (1, 3), holds, longest_side, streams=False
+    )
+
+
+_TEXT = "text.TextReader", "text.TextWriter"
+_STILL = Holds.ALPHA | Holds.RESOLUTION | Holds.PALETTE
+_MOVING = Holds.ALPHA | Holds.ANIMATION | Holds.FRAMES
 _ALL = (
-    Format("png", (".png", ".apng"), "png", rb"\x89PNG", _WORD, holds=(*_RICH, "animation")),
+    Format(
+        "png",
+        (".png", ".apng"),
+        "png.reader.PngReader",
+        "png.writer.PngWriter",
+        rb"\x89PNG",
+        _WORD,
+        holds=_STILL | Holds.ICC | Holds.ANIMATION | Holds.END_TO_END,
+    ),
     Format(
         "jpeg",
         (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
-        "jpeg",
+        "jpeg.reader.JpegReader",
+        "jpeg.writer.JpegWriter",
         rb"\xff\xd8\xff",
         _BYTE,
-        holds=("icc", "resolution"),
+        holds=Holds.ICC | Holds.RESOLUTION | Holds.END_TO_END,
         longest_side=65500,
     ),
     Format(
-        "tiff", (".tif", ".tiff"), "tiff", rb"II[*+]\0|MM\0[*+]", None, None, (*_RICH, "frames")
+        "tiff",
+        (".tif", ".tiff"),
+        "tiff.reader.TiffReader",
+        "tiff.writer.TiffWriter",
+        rb"II[*+]\0|MM\0[*+]",
+        channels=None,
+        holds=_STILL | Holds.ICC | Holds.FRAMES | Holds.SERIES,
     ),
-    Format("webp", (".webp",), "pillow", rb"RIFF....WEBP", _BYTE, (1, 3), _MOVING, 16383),
+    _pillow("webp", rb"RIFF....WEBP", _MOVING | Holds.ICC, 16383),
+    _pillow("gif", rb"GIF8[79]a", _MOVING | Holds.PALETTE, 65535),
+    _pillow("bmp", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", _STILL),
+    _pillow("avif", rb"....ftyp.{0,32}avi[fs]", _MOVING | Holds.ICC, 32768),
+    _netpbm("pbm", rb"P[14]\s+[#\d]", _BYTE, Holds.NOTHING, channels=(1,)),
+    _netpbm("pgm", rb"P[25]\s+[#\d]", _WORD, Holds.MAXVAL, channels=(1,)),
+    _netpbm("ppm", rb"P[36]\s+[#\d]", _WORD, Holds.MAXVAL),
+    _netpbm("pam", rb"P7\s+[#A-Z]", _WORD, Holds.MAXVAL | Holds.ALPHA),
+    _netpbm("pnm", None, _WORD, Holds.MAXVAL | Holds.ALPHA),
+    _netpbm("pfm", rb"P[fF]\s+\d", ("float32",), Holds.NUMBERS),
     Format(
-        "gif",
-        (".gif",),
-        "pillow",
-        rb"GIF8[79]a",
-        _BYTE,
-        holds=("alpha", "palette", "animation", "frames"),
-        longest_side=65535,
+        "npy",
+        (".npy",),
+        "npy.NpyReader",
+        "npy.NpyWriter",
+        rb"\x93NUMPY",
+        channels=None,
+        holds=Holds.NUMBERS | Holds.ALPHA | Holds.FRAMES,
     ),
-    Format(
-        "bmp",
-        (".bmp",),
-        "pillow",
-        rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-        _BYTE,
-        holds=("alpha", "palette", "resolution"),
-    ),
-    Format("avif", (".avif",), "pillow", rb"....ftyp.{0,32}avi[fs]", _BYTE, (1, 3), _MOVING, 32768),
-    Format("pbm", (".pbm",), "pnm", rb"P[14]\s+[#\d]", _BYTE, (1,)),
-    Format("pgm", (".pgm",), "pnm", rb"P[25]\s+[#\d]", _WORD, (1,), ("maxval",)),
-    Format("ppm", (".ppm",), "pnm", rb"P[36]\s+[#\d]", _WORD, holds=("maxval",)),
-    Format("pam", (".pam",), "pnm", rb"P7\s+[#A-Z]", _WORD, holds=("maxval", "alpha")),
-    Format("pnm", (".pnm",), "pnm", None, _WORD, holds=("maxval", "alpha")),
-    Format("pfm", (".pfm",), "pnm", rb"P[fF]\s+\d", ("float32",)),
-    Format("npy", (".npy",), "array", rb"\x93NUMPY", None, None, ("alpha", "frames")),
-    Format("txt", (".txt",), "text", channels=(1,)),
-    Format("csv", (".csv",), "text", channels=(1,)),
-    Format("tsv", (".tsv",), "text", channels=(1,)),
+    Format("txt", (".txt",), *_TEXT, channels=(1,), holds=Holds.NUMBERS),
+    Format("csv", (".csv",), *_TEXT, channels=(1,), holds=Holds.NUMBERS),
+    Format("tsv", (".tsv",), *_TEXT, channels=(1,), holds=Holds.NUMBERS),
 )
 FORMATS = {format.name: format for format in _ALL}
 BY_SUFFIX = {suffix: format for format in _ALL for suffix in format.suffixes}

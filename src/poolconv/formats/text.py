@@ -1,24 +1,34 @@
 """Grids of numbers as text. Whole numbers are read as int64, any others as float64."""
 
-from typing import IO
+from collections.abc import Sequence
 
 import numpy as np
 
-from poolconv import grids
 from poolconv.errors import PoolconvError, excerpt
-from poolconv.formats.picture import Array, Opened, Picture, Pixels, Source
+from poolconv.formats.reader import Reader
+from poolconv.formats.registry import HEAD_BYTES
+from poolconv.formats.writer import Writable, Writer, all_bands
 from poolconv.geometry import Shape
-from poolconv.options import Options
+from poolconv.image import grids
+from poolconv.image.arrays import Array
+from poolconv.image.frames import ArraySeries, Series
+from poolconv.image.header import Header
 
+MAX_TEXT_BYTES = 256 << 20
 _DELIMITERS = {"txt": " ", "csv": ",", "tsv": "\t"}
 
 
-def read(source: Source, format: str, options: Options) -> list[Opened]:
-    grid = grids.split_grid(grids.decode(source.data[:]))
-    values = np.stack([_numbers(row) for row in grid.rows])
-    notes = (f"skipped the title {excerpt(grid.title)}",) if grid.title else ()
-    picture = Picture(format, Shape(*values.shape), values.dtype, axes=2, notes=notes)
-    return [Opened(picture, lambda frames, threads: values[None, :, :, None])]
+class TextReader(Reader):
+    def read_headers(self) -> Sequence[Series]:
+        """Only all the numbers tell a grid's size and type."""
+        grids.decode(self.source.peek(HEAD_BYTES))  # Refuses binary data before reading it all.
+        if len(data := self.source.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
+            raise PoolconvError(f"over the limit of {MAX_TEXT_BYTES >> 20} MB for text; use NPY")
+        grid = grids.split_grid(grids.decode(data))
+        values = np.stack([_numbers(row) for row in grid.rows])
+        notes = (f"skipped the title {excerpt(grid.title)}",) if grid.title else ()
+        header = Header(self.format, Shape(*values.shape), values.dtype, ndim=2, notes=notes)
+        return [ArraySeries(header, lambda: values[None, :, :, None])]
 
 
 def _numbers(row: grids.Row) -> Array:
@@ -34,17 +44,18 @@ def _numbers(row: grids.Row) -> Array:
         ) from None
 
 
-def write(stream: IO[bytes], picture: Picture, pixels: Pixels, options: Options) -> None:
-    delimiter = _DELIMITERS[picture.format]
+class TextWriter(Writer):
+    def write_series(self, series: Writable) -> None:
+        delimiter = _DELIMITERS[series.header.format]
+        self.stream.writelines(all_bands(series, lambda band: _spell(band, delimiter)))
 
-    def spell(band: Array) -> bytes:
-        if band.dtype.kind == "f":  # Shortest digits that read back the same; `+ 0` ends -0.
-            rows = [map(_spell_float, row) for row in (band[:, :, 0] + 0).astype(str).tolist()]
-        else:
-            rows = [map(str, row) for row in band[:, :, 0].tolist()]
-        return "".join(delimiter.join(row) + "\n" for row in rows).encode()
 
-    stream.writelines(pixels.bands(spell))
+def _spell(band: Array, delimiter: str) -> bytes:
+    if band.dtype.kind == "f":  # Shortest digits that read back the same; `+ 0` ends -0.
+        rows = [map(_spell_float, row) for row in (band[:, :, 0] + 0).astype(str).tolist()]
+    else:
+        rows = [map(str, row) for row in band[:, :, 0].tolist()]
+    return "".join(delimiter.join(row) + "\n" for row in rows).encode()
 
 
 def _spell_float(digits: str) -> str:

@@ -1,39 +1,106 @@
-"""One picture's result, made ready for a format."""
+"""A computation's frames, as one format will hold them: what a writer draws on."""
 
-from dataclasses import replace
-from typing import IO, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 
-from poolconv.engine.storing import Clipped
-from poolconv.formats.picture import Picture
-from poolconv.formats.registry import FORMATS, Format
+import numpy as np
+
+from poolconv.engine.blocks import compact
+from poolconv.engine.execute import Bands, Execution, by_frame
+from poolconv.engine.rounding import Clipped
+from poolconv.formats.raw import RawSeries
+from poolconv.formats.registry import Format, Holds
+from poolconv.formats.source import Source
+from poolconv.formats.writer import Encoded, all_bands
+from poolconv.image.arrays import Array, split
+from poolconv.image.frames import SlidingFrame
 from poolconv.options import Options
-from poolconv.pipeline.carrying import output_picture
-from poolconv.pipeline.depth import Depth, choose_depth, stretched
-from poolconv.pipeline.parts import Part
-from poolconv.planning import Plan
+from poolconv.pipeline import metadata
+from poolconv.pipeline.computation import Computation
+from poolconv.pipeline.output_type import choose_output_type, stretched
+from poolconv.runtime.threads import ordered_map
 
 
-class Result(NamedTuple):
-    part: Part
-    plan: Plan
-    picture: Picture
-    depth: Depth
+class Result:
+    """Making one fails, with no pixel read, if the format cannot hold it."""
 
-    @classmethod
-    def of(cls, part: Part, plan: Plan, format: Format, options: Options) -> "Result":
-        """Fails, with no pixel read, if the format cannot hold the result."""
-        depth = choose_depth(part.picture, plan, part.program(plan).values, format, options)
-        return cls(part, plan, *output_picture(part.picture, plan, depth, format, options))
+    def __init__(
+        self, computation: Computation, format: Format, threads: int, end_to_end: bool
+    ) -> None:
+        self.computation, self._format = computation, format
+        self._threads, self._end_to_end = threads, end_to_end
+        source, plan, options = computation.header, computation.plan, computation.options
+        self._type = choose_output_type(source, plan, computation.program.values, format, options)
+        header, self._type = metadata.output_header(source, plan, self._type, format, options)
+        self.header = metadata.with_frames(header, format, computation.limits, end_to_end)
+        self.clipped, self.frames_done = Clipped(), 0
+        self._spooled: Computation | None = None
 
     @property
     def notes(self) -> list[str]:
-        return [*self.part.picture.notes, *self.depth.notes, *self.picture.notes]
+        return [*self.computation.header.notes, *self._type.notes, *self.header.notes]
 
-    def encode(self, stream: IO[bytes], options: Options) -> tuple[Clipped, list[str]]:
-        part, plan, picture, depth = self
-        if options.range in ("signed", "normalize"):  # Computing twice spares keeping the floats.
-            colours = plan.output.channels - (depth.storage.opaque is not None)
-            depth = stretched(depth, options.range, *part.render(plan).extremes(colours))
-        render, codec = part.render(plan, depth.storage), FORMATS[picture.format].codec()
-        codec_notes = codec.write(stream, picture, render, replace(options, jobs=part.threads))
-        return render.clipped, [*self._replace(depth=depth).notes, *(codec_notes or ())]
+    def prepare(self, cleanup: ExitStack) -> None:
+        """Find what a writer must know first, and only the pixels can tell."""
+        self.computation.check_held()
+        if (rule := self.computation.options.range) in ("signed", "normalize"):
+            self._type = stretched(self._type, rule, *self._extremes())
+        if self.header.frames is None and Holds.FRAMES in self._format.holds:
+            self._spool(cleanup)
+
+    def frames(self, encode: Callable[[Array], Encoded], rows: int | None = None) -> Bands[Encoded]:
+        computed = (self._spooled or self.computation).program.last.bands
+        pieces = split(range(self.header.shape.height), rows) if rows else computed
+        if pieces == computed:
+            return self._stream(encode)
+
+        def regrouped() -> Iterator[tuple[float | None, Array]]:
+            for duration, bands in self._stream(lambda band: band):
+                frame = SlidingFrame(bands)
+                yield from ((duration, frame.read(piece)) for piece in pieces)
+
+        threads = self._threads if len(pieces) > 1 or self.header.frames != 1 else 1
+        encoded = ordered_map(lambda item: (item[0], encode(item[1])), regrouped(), threads)
+        return by_frame(encoded, len(pieces))
+
+    def _stream(self, encode: Callable[[Array], Encoded]) -> Bands[Encoded]:
+        computation = self._spooled or self.computation
+        rounding = None if self._spooled else self._type.rounding
+        execution = Execution(computation.program, self._threads, rounding)
+        is_timed = self.computation.header.plays is not None
+        for number, (duration, bands) in enumerate(computation.stream(execution, encode), 1):
+            if number > 1 and self.header.frames is None and not self._end_to_end:
+                metadata.check_holds_frames(self._format, "several frames")
+            self.frames_done = number
+            yield duration if is_timed else metadata.DEFAULT_DURATION, bands
+        self.clipped = self.clipped.plus(execution.clipped)
+
+    def _extremes(self) -> tuple[float, float]:
+        """The least and greatest finite colour. Computing twice spares keeping the values."""
+        program = self.computation.program
+        colours = program.values.channels - (self._type.rounding.opaque is not None)
+
+        def measure(band: Array) -> list[float]:
+            samples = compact(band[:, :, :colours])
+            if not program.values.is_finite:
+                samples = samples[np.isfinite(samples)]
+            return [samples.min().item(), samples.max().item()] if samples.size else []
+
+        found: list[float] = []
+        for _, bands in self.computation.stream(Execution(program, self._threads), measure):
+            found += (value for pair in bands for value in pair)
+            found = [min(found), max(found)] if found else []
+        return min(found, default=0), max(found, default=0)
+
+    def _spool(self, cleanup: ExitStack) -> None:
+        """A pipe's frames are counted by keeping their results in a temporary file."""
+        from tempfile import TemporaryFile
+
+        file = cleanup.enter_context(TemporaryFile())  # noqa: SIM115
+        file.writelines(all_bands(self, lambda band: band.data))
+        file.seek(0)
+        counted = self.header._replace(frames=self.frames_done)
+        self.header = metadata.with_frames(counted, self._format, self.computation.limits, False)
+        series = RawSeries(counted, Source(file), counted.dtype)
+        options = Options(max_pixels=self.computation.options.max_pixels)
+        self._spooled = Computation(series, [], options, indices=True)

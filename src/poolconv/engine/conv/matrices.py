@@ -1,0 +1,117 @@
+"""Correlation as matrix multiplication, which BLAS does far faster than NumPy can add.
+
+A band matrix holds a copy of the kernel for each of several neighbouring outputs. Its zeros would
+spread NaN and infinity, so the banded methods are for finite samples only.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from poolconv.engine.blocks import chunks, compact
+from poolconv.engine.windows import Patch
+from poolconv.geometry import Axis
+from poolconv.image.arrays import Array, DType
+
+GROUP = 8  # Outputs for each band matrix: more waste work on zeros, fewer starve BLAS.
+_CHUNK_BYTES = 1 << 20
+_SMALL_PRODUCT = 1_000_000  # Up to this many multiplications, OpenBLAS skips a slow repacking.
+
+
+def _band(weights: Array, axis: Axis, dtype: DType) -> Array:
+    """For each output of a group, the weights at the positions where it reads."""
+    band = np.zeros((GROUP, (GROUP - 1) * axis.stride + axis.span, *weights.shape[1:]), dtype)
+    for output, row in enumerate(band):
+        row[output * axis.stride :][: axis.span : axis.dilation] = weights
+    return band
+
+
+def _multiply_groups(band: Array, samples: Array, step: int, out: Array) -> None:
+    """`out = band @ samples`, with the band moving `step` rows on for each group of outputs."""
+    size, depth = band.shape
+    groups, rest = divmod(len(out), size)
+    if groups:
+        strides = (samples.strides[0] * step, *samples.strides)
+        grouped = as_strided(samples, (groups, depth, samples.shape[1]), strides)
+        np.matmul(band, grouped, out=out[: groups * size].reshape(groups, size, -1))
+    if rest:
+        tail = samples[groups * step :]
+        np.matmul(band[:rest, : len(tail)], tail, out=out[-rest:])
+
+
+class BandDown:
+    """Any 2-D kernel. Each row is stacked with its shifts; a band then runs down the stack."""
+
+    def __init__(self, weights: Array, rows: Axis, dtype: DType) -> None:
+        self.band = _band(weights, rows, dtype).reshape(GROUP, -1)
+
+    def __call__(self, padded: Array, patch: Patch) -> Array:
+        (height, width), axis = patch.size, patch.columns.axis
+        channels, step = padded.shape[2], GROUP * patch.rows.axis.stride * axis.size
+        result = np.empty((height, width * channels), self.band.dtype)
+        if axis.size == 1:
+            samples = compact(padded[:, patch.columns.tap(0)], result.dtype)
+            _multiply_groups(self.band, samples.reshape(len(padded), -1), step, result)
+            return result.reshape(height, width, channels)
+
+        shifts = self._shifts(padded, patch)
+        in_cache = _CHUNK_BYTES // (len(padded) * axis.size * result.itemsize)
+        length = max(min(in_cache, _SMALL_PRODUCT // self.band.size) // 64, 1) * 64
+        room = np.empty(len(padded) * axis.size * length, result.dtype)
+        for start in range(0, width * channels, length):
+            out = result[:, start : start + length]
+            stack = room[: len(padded) * axis.size * out.shape[1]].reshape(-1, out.shape[1])
+            for columns, shifted in shifts:
+                by_row = stack.reshape(len(padded), axis.size, -1)
+                by_row[:, columns] = shifted[:, :, start : start + length]
+            _multiply_groups(self.band, stack, step, out)
+        return result.reshape(height, width, channels)
+
+    def _shifts(self, padded: Array, patch: Patch) -> list[tuple[slice, Array]]:
+        """Kernel columns, and views of what they read: (rows, those columns, samples).
+
+        Columns that fall on the same phase of the stride share one gathering of its pixels.
+        """
+        axis, samples = patch.columns.axis, patch.size[1] * padded.shape[2]
+        common = np.gcd(axis.stride, axis.dilation).item()
+        period, shifts = axis.stride // common, []
+        for first in range(min(period, axis.size)):
+            phase = compact(padded[:, first * axis.dilation :: axis.stride])
+            phase = compact(phase, self.band.dtype)
+            shape = len(phase), len(range(first, axis.size, period)), samples
+            pixel = phase.shape[2] * phase.itemsize
+            strides = phase.strides[0], pixel * axis.dilation // common, phase.itemsize
+            shifts.append((slice(first, None, period), as_strided(phase, shape, strides)))
+        return shifts
+
+
+class BandAcross:
+    """A kernel of one row, on few channels. The band steps over the channels, so none is moved."""
+
+    def __init__(self, weights: Array, columns: Axis, channels: int, dtype: DType) -> None:
+        band = _band(weights[0], columns, dtype)
+        self.band = np.ascontiguousarray(np.kron(band, np.eye(channels, dtype=dtype)).T)
+
+    def __call__(self, padded: Array, patch: Patch) -> Array:
+        (height, width), channels = patch.size, padded.shape[2]
+        samples = compact(padded[patch.rows.tap(0)], self.band.dtype).reshape(height, -1)
+        result = np.empty((height, width * channels), self.band.dtype)
+        step = GROUP * patch.columns.axis.stride * channels
+        _multiply_groups(self.band.T, samples.T, step, result.T)
+        return result.reshape(height, width, channels)
+
+
+class Mixing:
+    """A layer's 4-D weights: a few rows of windows at a time, times one matrix."""
+
+    def __init__(self, weights: Array, dtype: DType) -> None:
+        self.matrix = weights.transpose(2, 3, 1, 0).reshape(-1, len(weights)).astype(dtype, "C")
+
+    def __call__(self, padded: Array, patch: Patch) -> Array:
+        windows = patch.windows(compact(padded, self.matrix.dtype))
+        depth, outputs = self.matrix.shape
+        result = np.empty((*patch.size, outputs), self.matrix.dtype)
+        cells = max(_CHUNK_BYTES // (depth * result.itemsize), 256)
+        for part in chunks(*patch.size, cells):
+            samples = windows[part].reshape(-1, depth)
+            np.matmul(samples, self.matrix, out=result[part].reshape(-1, outputs))
+        return result

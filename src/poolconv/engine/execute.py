@@ -1,0 +1,190 @@
+"""Running a program over frames: reading, computing and encoding overlap, a band at a time."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import chain as chained
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from poolconv.engine.compile import Pass, Program
+from poolconv.engine.rounding import Clipped, Rounding
+from poolconv.engine.tiles import Tile
+from poolconv.image.arrays import Array, cut, split
+from poolconv.image.frames import Frame, SlidingFrame, WholeFrame, hold
+from poolconv.runtime.threads import Item, Outcome, ordered_map, shared_map
+
+# For each frame, its duration and what was made of each of its bands.
+Bands: TypeAlias = Iterator[tuple[float | None, Iterator[Outcome]]]
+
+_BYTES_UNDER_WAY = 24 << 20  # For all the bands that threads work on at once.
+_UFUNC_BUFFER = 512  # With the default, NumPy copies rows shorter than 4096 samples before adding.
+
+
+class _Task(NamedTuple):
+    """One band of output, with its input."""
+
+    rows: range
+    block: Array
+    top: int  # The block's first row.
+    duration: float | None = None  # Of its frame.
+
+
+class Execution:
+    """A program at work. `clipped` counts what `rounding` has clipped so far."""
+
+    def __init__(self, program: Program, threads: int, rounding: Rounding | None = None) -> None:
+        self._earlier, self._last, self.threads = *program, threads
+        self._chain = self._last.chain
+        self._rounding = rounding or Rounding(self._chain.values.dtype)
+        height, width, channels = self._chain.output
+        self._shape = height, width, channels - self._rounding.flatten
+        self.clipped = Clipped()
+
+    def stream(
+        self, frames: Iterable[Frame], work: Callable[[Array], Outcome], *, many: bool
+    ) -> Bands[Outcome]:
+        """Each frame's duration, and `work` done on each of its bands while that is in cache.
+
+        `many` says that there may be several frames, which threads can then share.
+        """
+
+        def compute(task: _Task, threads: int) -> tuple[float | None, Outcome, Clipped]:
+            out = np.empty((len(task.rows), *self._shape[1:]), self._rounding.dtype)
+            clipped = self._fill([(task, out)], threads)
+            return task.duration, work(out), clipped
+
+        def counted() -> Iterator[tuple[float | None, Outcome]]:
+            inputs = map(self._through_earlier, frames)
+            for duration, outcome, clipped in self._map(compute, self._last, inputs, many):
+                self.clipped = self.clipped.plus(clipped)
+                yield duration, outcome
+
+        return by_frame(counted(), len(self._last.bands))
+
+    def array(self, images: Array) -> Array:
+        """The results for frames in memory, both as (frames, rows, columns, channels)."""
+        out = np.empty((len(images), *self._shape), self._rounding.dtype)
+        whole, rows = range(self._chain.input.height), range(self._shape[0])
+        for group in split(range(len(images)), 1 if self._earlier else len(images)):
+            frames = (self._through_earlier(WholeFrame.of(images[n])) for n in group)
+            tasks = (_Task(rows, hold(frame, len(whole)).read(whole), 0) for frame in frames)
+            self._fill(list(zip(tasks, out[cut(group)], strict=True)), self.threads)
+        return out
+
+    def region(self, frame: Frame, rows: range, columns: range) -> Array:
+        """Part of a frame's unrounded result, from the very tiles that a whole run computes."""
+        frame, chain, strips = self._through_earlier(frame), self._chain, []
+        bands = [band for band in self._last.bands if _overlap(band, rows)]
+        demands = [chain.needs(band) for band in bands]
+        wanted = range(min(d.start for d in demands), max(d.stop for d in demands))
+        block = frame.read(wanted)
+        frame.finish()
+        for band in bands:
+            tiles = [tile for tile in chain.tiles(band) if _overlap(tile[1], columns)]
+            parts = _map_tiles(lambda t: chain.compute(block, wanted.start, t), tiles, self.threads)
+            strip = np.concatenate(parts, axis=1, dtype=chain.values.dtype)
+            strips.append(
+                strip[cut(_overlap(band, rows), band.start), cut(columns, tiles[0][1].start)]
+            )
+        return np.concatenate(strips)
+
+    def _fill(self, targets: Sequence[tuple[_Task, Array]], threads: int) -> Clipped:
+        def store(item: tuple[_Task, Array, Tile]) -> Clipped:
+            task, out, (rows, columns) = item
+            block = self._chain.compute(task.block, task.top, (rows, columns))
+            target = out[cut(rows, task.rows.start), cut(columns)]
+            return self._rounding.store(block, self._chain.values, target)
+
+        items = [
+            (task, out, tile) for task, out in targets for tile in self._chain.tiles(task.rows)
+        ]
+        return reduce(Clipped.plus, _map_tiles(store, items, threads))
+
+    def _through_earlier(self, frame: Frame) -> Frame:
+        duration = frame.duration
+        for trip in self._earlier:
+            frame = self._pool_all(trip, frame) if trip.global_pool else self._slide(trip, frame)
+        frame.duration = duration
+        return frame
+
+    def _slide(self, trip: Pass, frame: Frame) -> Frame:
+        execution = Execution(Program([], trip), self.threads)
+        frames = execution.stream([frame], lambda band: band, many=False)
+        return SlidingFrame(band for _, bands in frames for band in bands)
+
+    def _pool_all(self, trip: Pass, frame: Frame) -> Frame:
+        chain, pool = trip.chain, trip.global_pool
+        assert pool and pool.operation.fold
+        fold = pool.operation.fold
+
+        def shares(task: _Task, threads: int) -> list[list[Array]]:
+            return _map_tiles(
+                lambda tile: fold.over_tile(chain.compute(task.block, task.top, tile)),
+                chain.tiles(task.rows),
+                threads,
+            )
+
+        with np.errstate(all="ignore"):
+            total = reduce(
+                fold.merge, chained.from_iterable(self._map(shares, trip, [frame], False))
+            )
+            return WholeFrame.of(fold.finish(total, pool.patch(range(1), range(1))))
+
+    def _map(
+        self,
+        work: Callable[[_Task, int], Outcome],
+        trip: Pass,
+        frames: Iterable[Frame],
+        many: bool,
+    ) -> Iterator[Outcome]:
+        """Threads share the bands; where those are few or huge, they share each band's tiles."""
+        chain = trip.chain
+        input_bytes = chain.input_row_bytes * len(trip.demands[0])
+        output_bytes = (
+            chain.tile_height * math.prod(chain.output[1:]) * self._rounding.dtype.itemsize
+        )
+        side_by_side = min(self.threads, max(_BYTES_UNDER_WAY // (input_bytes + output_bytes), 1))
+        if not many:
+            side_by_side = min(side_by_side, len(trip.bands))
+        # Running on into the next frame would hold two.
+        is_large = chain.input_row_bytes * trip.held.height > _BYTES_UNDER_WAY
+        for group in ([frame] for frame in frames) if is_large else [frames]:
+            tasks = (task for frame in group for task in _tasks(trip, frame))
+            yield from ordered_map(
+                lambda task: work(task, self.threads // side_by_side), tasks, side_by_side
+            )
+
+
+def by_frame(bands: Iterator[tuple[float | None, Outcome]], count: int) -> Bands[Outcome]:
+    """Bands in groups of `count`. A frame ends without waiting for the next to begin."""
+    for duration, first in bands:
+        yield duration, chained([first], (band for _, band in islice(bands, count - 1)))
+
+
+def _tasks(trip: Pass, frame: Frame) -> Iterator[_Task]:
+    """Here the demand for rows reaches the decoder."""
+    if trip.holds_frame:
+        frame = hold(frame, trip.chain.input.height)
+    for band, demand in zip(trip.bands, trip.demands, strict=True):
+        block = frame.read(demand)
+        if band is trip.bands[-1]:
+            frame.finish()  # So that a damaged frame never goes out whole.
+        yield _Task(band, block, demand.start, frame.duration)
+
+
+def _overlap(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
+def _map_tiles(
+    work: Callable[[Item], Outcome], items: Sequence[Item], threads: int
+) -> list[Outcome]:
+    def with_settings(item: Item) -> Outcome:
+        with np.errstate(all="ignore"):  # Infinity and NaN are results here, not accidents.
+            np.setbufsize(_UFUNC_BUFFER)
+            return work(item)
+
+    return shared_map(with_settings, items, threads)

@@ -1,0 +1,97 @@
+"""PNG, JPEG and Netpbm pictures laid end to end, as by ffmpeg's `image2pipe`, are frames."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import count, groupby
+
+from poolconv.errors import ReadError
+from poolconv.formats.reader import Reader
+from poolconv.image.frames import Frame, Series
+from poolconv.image.header import Header
+
+
+class Picture(ABC):
+    """One of them, with its header read and its source standing at its pixels."""
+
+    header: Header
+    seekable = False
+    held_rows = 1
+
+    @abstractmethod
+    def frame(self, threads: int) -> Frame:
+        """In a pipe, finishing the frame leaves the source after the picture."""
+
+    @abstractmethod
+    def skip(self) -> None:
+        """In a file, move past the picture without decoding it."""
+
+
+class EndToEndReader(Reader):
+    @abstractmethod
+    def read_picture(self) -> Picture:
+        """The picture that begins where the source stands."""
+
+    @abstractmethod
+    def has_another(self) -> bool:
+        """Called after a picture. Moves to the start of the next, if there is one."""
+
+    def read_headers(self) -> Sequence[Series]:
+        return self.series_from(self.read_picture())
+
+    def series_from(self, first: Picture) -> Sequence[Series]:
+        if self.source.is_pipe:
+            return [_Piped(self, first)]
+        all_series = []
+        for _, group in groupby(self._scan(first), lambda found: found[1].header.kind):
+            alike = iter(group)
+            offset, picture = next(alike)
+            all_series.append(_Stored(self, picture, [offset, *(offset for offset, _ in alike)]))
+        return all_series
+
+    def _scan(self, picture: Picture) -> Iterator[tuple[int, Picture]]:
+        offset = 0
+        while True:
+            picture.skip()
+            yield offset, picture
+            if not self.has_another():
+                return
+            offset, picture = self.source.tell(), self.read_picture()
+
+
+class _Stored(Series):
+    """In a file, the pictures are counted first, and can be read again."""
+
+    def __init__(self, reader: EndToEndReader, first: Picture, offsets: list[int]) -> None:
+        self._reader, self._offsets = reader, offsets
+        self.header = first.header._replace(frames=len(offsets))
+        self.seekable = first.seekable
+        self.held_rows = first.held_rows
+
+    def frames(self, threads: int) -> Iterator[Frame]:
+        for offset in self._offsets:
+            self._reader.source.seek(offset)
+            yield self._reader.read_picture().frame(threads)
+
+
+class _Piped(Series):
+    """In a pipe, nobody can tell how many will come."""
+
+    def __init__(self, reader: EndToEndReader, first: Picture) -> None:
+        self._reader, self._first = reader, first
+        self.header = first.header._replace(frames=None)
+        self.seekable = first.seekable
+        self.held_rows = first.held_rows
+
+    def frames(self, threads: int) -> Iterator[Frame]:
+        picture = self._first
+        for number in count(1):
+            yield (frame := picture.frame(threads))
+            frame.finish()
+            if not self._reader.has_another():
+                return
+            picture = self._reader.read_picture()
+            if picture.header.kind != self.header.kind:
+                raise ReadError(
+                    f"frame {number} ({picture.header.shape}) differs in size or kind from the "
+                    f"first ({self.header.shape}); pass such pictures as files"
+                )

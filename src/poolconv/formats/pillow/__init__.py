@@ -1,0 +1,1 @@
+"""GIF, BMP, WebP and AVIF, through Pillow."""

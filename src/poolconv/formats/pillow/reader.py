@@ -1,0 +1,80 @@
+"""Reading GIF, BMP, WebP and AVIF, for which Pillow gives the true samples."""
+
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from poolconv.formats import exif
+from poolconv.formats.pillow import containers
+from poolconv.formats.reader import Reader, corrupt
+from poolconv.geometry import Shape
+from poolconv.image.arrays import UINT8, Array
+from poolconv.image.frames import Frame, Series
+from poolconv.image.header import Header, Resolution
+
+_PLUGINS = {"gif": "Gif", "bmp": "Bmp", "webp": "WebP", "avif": "Avif"}
+
+
+class PillowReader(Reader):
+    def read_headers(self) -> Sequence[Series]:
+        containers.check(self.format, self.source)
+        # One plugin, named by the header: `Image.open` would import others and try them in turn.
+        plugin = _PLUGINS[self.format]
+        opener = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
+        return [_PillowSeries(opener(self.source.file()), self.format)]
+
+
+class _PillowSeries(Series):
+    def __init__(self, image: Any, format: str) -> None:
+        frames, info = getattr(image, "n_frames", 1), dict(image.info)
+        mode = {"1": "L"}.get(image.mode, image.mode)
+        if format == "gif" and (frames > 1 or (mode == "L" and "transparency" in info)):
+            mode = "RGBA" if "transparency" in info else "RGB"
+        x_dpi, y_dpi = info.get("dpi", (0, 0))
+        loops = info.get("loop", 0 if format == "avif" else None)
+        # GIF counts the repeats after the first showing; the others count showings.
+        plays = 1 if loops is None else loops + (format == "gif" and loops > 0)
+        self._image, self._mode, self.held_rows = image, mode, image.height
+        self.header = Header(
+            format,
+            Shape(image.height, image.width, len(mode)),
+            UINT8,
+            frames=frames,
+            alpha=mode.endswith("A"),
+            palette=_palette(image) if mode == "P" else None,
+            icc=info.get("icc_profile"),
+            resolution=Resolution(x_dpi, y_dpi, "inch") if min(x_dpi, y_dpi) > 0 else None,
+            plays=plays if frames > 1 else None,
+        ).oriented(exif.orientation(info.get("exif")))
+
+    def frames(self, threads: int) -> Iterator[Frame]:
+        for number in range(self.header.frame_count):
+            self._image.seek(number)
+            self._image.load()
+            if self._image.size != self.header.shape[1::-1]:
+                raise corrupt(self._image.format, "a frame lies outside the picture")
+            yield _PillowFrame(self._image, self._mode)
+
+
+class _PillowFrame(Frame):
+    """Rows are cut out as needed, because Pillow hands over a whole image by way of two copies."""
+
+    def __init__(self, image: Any, mode: str) -> None:
+        self._image, self._mode, self.duration = image, mode, image.info.get("duration", 0)
+
+    def read(self, rows: range) -> Array:
+        band = self._image.crop((0, rows.start, self._image.width, rows.stop))
+        return np.atleast_3d(band if band.mode == self._mode else band.convert(self._mode))
+
+
+def _palette(image: Any) -> Array:
+    layout, data = image.palette.getdata()
+    table = np.frombuffer(data, UINT8).reshape(-1, len(layout))[:256]
+    colours = table[:, [layout.index(band) for band in "RGB"]]
+    if (clear := image.info.get("transparency")) is None:
+        return colours
+    colours = np.pad(colours, ((0, max(clear + 1 - len(colours), 0)), (0, 1)))
+    colours[:, 3] = np.where(np.arange(len(colours)) == clear, 0, 255)
+    return colours

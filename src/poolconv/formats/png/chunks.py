@@ -1,0 +1,64 @@
+"""PNG's container: a signature, then chunks with a length, a kind and a checksum."""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from isal import isal_zlib
+
+from poolconv.formats.reader import corrupt
+from poolconv.formats.source import Source
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+HEADER = struct.Struct(">IIBBBBB")  # Width, height, depth, colour type, 0, 0, interlace.
+FRAME = struct.Struct(">5I2H2B")  # Sequence, width, height, x, y, delay, its unit, dispose, blend.
+CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # By colour type.
+PALETTE = 3
+COLOUR_TYPES = {channels: code for code, channels in CHANNELS.items() if code != PALETTE}
+_CHECKSUM_BYTES = 4
+_PIECE_BYTES = 256 << 10
+_LARGEST_HELD_BYTES = 16 << 20
+
+
+class Chunk(NamedTuple):
+    """A chunk whose body is next in the source. Use one of its methods, once."""
+
+    kind: bytes
+    length: int
+    source: Source
+
+    @classmethod
+    def next_in(cls, source: Source) -> "Chunk":
+        length, kind = struct.unpack(">I4s", source.take(8))
+        return cls(kind, length, source)
+
+    def pieces(self) -> Iterator[bytes]:
+        """The body, never held whole, since one chunk may hold all the pixels."""
+        checksum = isal_zlib.crc32(self.kind)
+        for start in range(0, self.length, _PIECE_BYTES):
+            piece = self.source.take(min(self.length - start, _PIECE_BYTES))
+            checksum = isal_zlib.crc32(piece, checksum)
+            yield piece
+        if checksum != int.from_bytes(self.source.take(_CHECKSUM_BYTES)):
+            raise corrupt("PNG", f"bad checksum in its {self.name} chunk")
+
+    def body(self) -> bytes:
+        if self.length > _LARGEST_HELD_BYTES:
+            raise corrupt("PNG", f"its {self.name} chunk is absurdly large")
+        return b"".join(self.pieces())
+
+    def skip(self) -> None:
+        if self.source.is_pipe:
+            for start in range(0, self.length + _CHECKSUM_BYTES, _PIECE_BYTES):
+                self.source.take(min(self.length + _CHECKSUM_BYTES - start, _PIECE_BYTES))
+        else:
+            self.source.seek(self.source.tell() + self.length + _CHECKSUM_BYTES)
+
+    @property
+    def name(self) -> str:
+        return self.kind.decode("latin-1")
+
+
+def pack(kind: bytes, body: bytes | bytearray = b"") -> bytes:
+    checksum = isal_zlib.crc32(body, isal_zlib.crc32(kind))
+    return b"".join((len(body).to_bytes(4), kind, body, checksum.to_bytes(_CHECKSUM_BYTES)))

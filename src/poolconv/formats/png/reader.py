@@ -1,0 +1,27 @@
+"""Reading PNG: one picture, several end to end, or an animation."""
+
+from collections.abc import Sequence
+
+from poolconv.formats.end_to_end import EndToEndReader, Picture
+from poolconv.formats.png.chunks import SIGNATURE
+from poolconv.formats.png.picture import PngPicture
+from poolconv.formats.reader import unsupported
+from poolconv.image.frames import Series
+
+
+class PngReader(EndToEndReader):
+    def read_headers(self) -> Sequence[Series]:
+        first = PngPicture(self.source)
+        if first.is_animated:
+            from poolconv.formats.png.animation import Animation
+
+            return [Animation(first, self.source)]
+        return self.series_from(first)
+
+    def read_picture(self) -> Picture:
+        if (picture := PngPicture(self.source)).is_animated:
+            raise unsupported("animated PNG after another picture", "pass it on its own")
+        return picture
+
+    def has_another(self) -> bool:
+        return self.source.peek(len(SIGNATURE)) == SIGNATURE

@@ -1,0 +1,146 @@
+"""Writing PNG and animated PNG. Bands are filtered and deflated apart, on threads, then joined."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+import numpy as np
+from isal import isal_zlib
+
+from poolconv.formats.png.chunks import COLOUR_TYPES, FRAME, HEADER, PALETTE, SIGNATURE, pack
+from poolconv.formats.png.filters import AVERAGE, NONE, PAETH, SUB, UP, filtered
+from poolconv.formats.writer import Writable, Writer
+from poolconv.image.arrays import UINT8, Array
+from poolconv.image.frames import rows_in_band
+from poolconv.image.header import Header
+
+_ZLIB_HEADER, _LAST_BLOCK = b"\x78\x5e", b"\x03\x00"
+_ADLER_MODULUS = 65521
+_PIECE_BYTES = 256 << 10
+_SAMPLE_BYTES = 8 << 10
+_JUDGED_BYTE = 7  # Filters are judged on one byte in this many, which visits every channel.
+_NOISE_RATIO = 0.65  # No filter helps data that deflates worse than this.
+_WORTHWHILE_RATIO = 0.97
+
+
+class _Band(NamedTuple):
+    rows: int
+    deflated: bytes
+    length: int
+    adler: int
+
+
+class PngWriter(Writer):
+    def write_series(self, series: Writable) -> None:
+        header, small = series.header, self.options.compression == "small"
+        encode = partial(_deflate, small=small, indexed=header.palette is not None)
+        frames = series.frames(encode, rows_in_band(header.row_bytes) if small else None)
+        if header.is_animation:
+            self._write_file(header, _animation_chunks(header, frames))
+            return
+        for _, bands in frames:
+            bodies = _zlib_stream(bands, header.shape.height)
+            self._write_file(header, (pack(b"IDAT", body) for body in bodies))
+
+    def _write_file(self, header: Header, pixel_chunks: Iterator[bytes]) -> None:
+        self.stream.writelines(chain([SIGNATURE], _header_chunks(header), pixel_chunks))
+        self.stream.write(pack(b"IEND"))
+        self.stream.flush()
+
+
+def _animation_chunks(
+    header: Header, frames: Iterator[tuple[float | None, Iterator[_Band]]]
+) -> Iterator[bytes]:
+    (height, width, _), sequence = header.shape, count()
+    yield pack(b"acTL", struct.pack(">II", header.frames, header.plays))
+    for number, (duration, bands) in enumerate(frames):
+        delay = _delay(duration or 0)
+        yield pack(b"fcTL", FRAME.pack(next(sequence), width, height, 0, 0, *delay, 0, 0))
+        for body in _zlib_stream(bands, height):
+            yield (
+                pack(b"fdAT", next(sequence).to_bytes(4) + body) if number else pack(b"IDAT", body)
+            )
+
+
+def _header_chunks(header: Header) -> Iterator[bytes]:
+    height, width, channels = header.shape
+    colour_type = COLOUR_TYPES[channels] if header.palette is None else PALETTE
+    yield pack(b"IHDR", HEADER.pack(width, height, 8 * header.dtype.itemsize, colour_type, 0, 0, 0))
+    if header.icc:
+        yield pack(b"iCCP", b"ICC profile\0\0" + zlib.compress(header.icc))
+    yield from (c for c in header.colour_chunks if not (header.icc and c[4:8] == b"sRGB"))
+    if header.palette is not None:
+        yield pack(b"PLTE", header.palette[:, :3].tobytes())
+        if header.palette.shape[1] == 4:
+            yield pack(b"tRNS", header.palette[:, 3].tobytes())
+    if header.resolution:
+        dpi, x, y = header.resolution.dpi, header.resolution.x, header.resolution.y
+        counts = [n / 0.0254 for n in dpi] if dpi else [1000, 1000 * y / x]
+        whole = [min(max(round(n), 1), (1 << 31) - 1) for n in counts]
+        yield pack(b"pHYs", struct.pack(">IIB", *whole, bool(dpi)))
+
+
+def _delay(milliseconds: float) -> tuple[int, int]:
+    from fractions import Fraction
+
+    seconds = min(milliseconds / 1000, 0xFFFF)
+    return Fraction(seconds).limit_denominator(int(0xFFFF / max(seconds, 1))).as_integer_ratio()
+
+
+def _zlib_stream(bands: Iterator[_Band], height: int) -> Iterator[bytes]:
+    """One frame's bands, between a zlib header and the checksum of them all."""
+    prefix, low, high = _ZLIB_HEADER, 1, 0
+    while height:
+        band = next(bands)
+        height -= band.rows
+        high = (high + (band.adler >> 16) + band.length * (low - 1)) % _ADLER_MODULUS
+        low = (low + (band.adler & 0xFFFF) - 1) % _ADLER_MODULUS
+        yield (
+            prefix
+            + band.deflated
+            + (b"" if height else _LAST_BLOCK + struct.pack(">HH", high, low))
+        )
+        prefix = b""
+
+
+def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
+    step = band.shape[2] * band.itemsize
+    rows = (
+        np.ascontiguousarray(band, band.dtype.newbyteorder(">")).reshape(len(band), -1).view(UINT8)
+    )
+    deflater: Any
+    kinds: tuple[int, ...]
+    if small:
+        deflater = zlib.compressobj(
+            9 if indexed else 8, wbits=-15, memLevel=9, strategy=zlib.Z_FILTERED
+        )
+        kinds = (NONE,) if indexed else (UP, SUB, AVERAGE, PAETH)
+    else:
+        deflater = isal_zlib.compressobj(2, wbits=-15)
+        kinds = (UP,) if indexed or _up_will_do(rows, step) else (PAETH, SUB, UP)
+    pieces, adler = [], 1
+    height = max(_PIECE_BYTES // rows.shape[1], 1)
+    for top in range(0, len(rows), height):
+        lines = filtered(
+            rows[max(top - 1, 0) : top + height], step, kinds, 1 if small else _JUDGED_BYTE
+        )[bool(top) :].data
+        adler = isal_zlib.adler32(lines, adler)
+        pieces.append(deflater.compress(lines))
+    pieces.append(deflater.flush(zlib.Z_SYNC_FLUSH))
+    return _Band(len(rows), b"".join(pieces), rows.size + len(rows), adler)
+
+
+def _up_will_do(rows: Array, step: int) -> bool:
+    """Whether a sample shows that the dearer filters would gain next to nothing."""
+    sample = rows[len(rows) // 2 - 1 :][: _SAMPLE_BYTES // rows.shape[1] + 2, :_SAMPLE_BYTES]
+
+    def size(kind: int) -> int:
+        return len(isal_zlib.compress(filtered(sample, step, [kind])[1:].data, 1))
+
+    if len(sample) < 2:
+        return True
+    by_up = size(UP)
+    return by_up > _NOISE_RATIO * sample[1:].size or _WORTHWHILE_RATIO * by_up < size(PAETH)

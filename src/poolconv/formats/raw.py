@@ -1,0 +1,70 @@
+"""Samples stored plainly, row after row, as in NPY, Netpbm and uncompressed TIFF."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from poolconv.formats.source import Source
+from poolconv.geometry import Shape
+from poolconv.image.arrays import UINT8, Array, DType, split
+from poolconv.image.frames import Frame, Series, SlidingFrame, WholeFrame, rows_in_band
+from poolconv.image.header import Header
+
+
+class RawFrame(Frame):
+    """Any rows of a frame in a file. If it is `planar`, each channel lies whole after the last."""
+
+    reads_at_once = True
+
+    def __init__(
+        self, source: Source, offset: int, shape: Shape, dtype: DType, planar: bool
+    ) -> None:
+        self._source, self._offset, self._dtype = source, offset, dtype
+        self._shape, self._planar = shape, planar
+
+    def read(self, rows: range) -> Array:
+        height, width, channels = self._shape
+        planes, samples = (channels, width) if self._planar else (1, width * channels)
+        band = np.empty((planes, len(rows), samples), self._dtype)
+        for number, plane in enumerate(band):
+            self._source.seek(self._offset + (number * height + rows.start) * plane[0].nbytes)
+            _fill(self._source, plane)
+        return band.transpose(1, 2, 0) if self._planar else band.reshape(-1, width, channels)
+
+
+class RawSeries(Series):
+    """Frames that follow one another from where the source stands, with nothing between."""
+
+    def __init__(self, header: Header, source: Source, stored: DType, planar: bool = False) -> None:
+        self.header, self._source, self._stored = header, source, stored
+        self._planar = planar and header.shape.channels > 1
+        self._offset = None if source.is_pipe else source.tell()
+        self.seekable = self._planar or not source.is_pipe
+        self.held_rows = header.shape.height if self._planar and source.is_pipe else 1
+
+    def frames(self, threads: int) -> Iterator[Frame]:
+        shape = self.header.shape
+        for number in range(self.header.frame_count):
+            if self._offset is not None:
+                offset = self._offset + number * shape.height * self.header.row_bytes
+                yield RawFrame(self._source, offset, shape, self._stored, self._planar)
+            elif self._planar:
+                planes = _fill(self._source, np.empty((shape.channels, *shape[:2]), self._stored))
+                yield WholeFrame.of(planes.transpose(1, 2, 0))
+            else:
+                yield (frame := raw_frame(self._source, shape, self._stored))
+                frame.finish()
+
+
+def raw_frame(source: Source, shape: Shape, dtype: DType) -> Frame:
+    """The frame that begins where the source stands."""
+    if not source.is_pipe:
+        return RawFrame(source, source.tell(), shape, dtype, planar=False)
+    height = rows_in_band(shape.width * shape.channels * dtype.itemsize)
+    bands = split(range(shape.height), height)
+    return SlidingFrame(_fill(source, np.empty((len(rows), *shape[1:]), dtype)) for rows in bands)
+
+
+def _fill(source: Source, array: Array) -> Array:
+    source.fill(array.reshape(-1).view(UINT8).data)
+    return array

@@ -1,0 +1,67 @@
+"""The reader protocol: a file holds series, a series holds frames, a frame gives bands of rows."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from poolconv.errors import PoolconvError, ReadError
+from poolconv.formats.source import Source
+from poolconv.image.frames import Series
+from poolconv.options import Options
+
+_MAGIC_BYTES = 16
+
+
+class Reader(ABC):
+    """One input in one format. Damage may be raised as any exception, and an early end as
+    `EOFError`: `reading.Input` turns each into one line, and closes the reader."""
+
+    def __init__(self, source: Source, format: str, options: Options) -> None:
+        self.source, self.format, self.options = source, format, options
+        self.notes: list[str] = []  # Quirks that show only as the pixels are read.
+
+    @abstractmethod
+    def read_headers(self) -> Sequence[Series]:
+        """Every series, each with its complete header. Called once, before any pixel is read."""
+
+    def close(self) -> None:
+        self.source.close()
+
+
+def corrupt(title: str, cause: str) -> ReadError:
+    return ReadError(f"corrupt {title}: {cause}")
+
+
+def unsupported(what: str, way_out: str = "convert it to PNG or TIFF") -> ReadError:
+    return ReadError(f"unsupported {what}; {way_out}")
+
+
+def check_no_second(source: Source, end: int, magic: bytes, title: str) -> None:
+    """For formats whose libraries would read the first of several files, and ignore the rest."""
+    source.seek(end)
+    if end and re.match(magic, source.read(_MAGIC_BYTES), re.DOTALL):
+        raise ReadError(
+            f"a second {title} follows the first; only PNG, JPEG and Netpbm can be laid end to end"
+        )
+
+
+@contextmanager
+def decoding(title: str) -> Iterator[None]:
+    """Codecs report damage through every kind of exception; make it one line."""
+    try:
+        yield
+    except (ReadError, MemoryError):
+        raise
+    except PoolconvError as error:
+        raise ReadError(str(error)) from None
+    except EOFError:
+        raise corrupt(title, "it is cut short") from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:  # The disk's fault, not the file's.
+            raise ReadError(error.strerror) from error
+        cause = " ".join(str(error).split())[:160] or "it ends too soon"
+        hints = ("unsupported", "not supported", "not implemented", "decompression bomb")
+        if isinstance(error, NotImplementedError) or any(hint in cause.lower() for hint in hints):
+            raise unsupported(f"kind of {title} ({cause})") from error
+        raise corrupt(title, cause) from error

@@ -1,0 +1,106 @@
+"""An input's bytes, from a file or a pipe. Nothing is mapped, so a file that shrinks is an error
+like any other, and no fatal signal."""
+
+import io
+import os
+import stat
+import sys
+from typing import IO, cast
+
+from poolconv.runtime.files import STANDARD
+
+_BUFFER_BYTES = 8 << 10  # Small, since readers hop between headers; large reads bypass it.
+_PIPE_BYTES = 1 << 20
+
+
+class Source:
+    """A pipe has no `size`, cannot seek, and is never waited on for more than was asked."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._ahead = io.BytesIO()  # What a pipe gave that is not yet used.
+        self.size = _size(file)
+
+    @classmethod
+    def open(cls, path: str) -> "Source":
+        target = sys.stdin.fileno() if path == STANDARD else path
+        file = io.FileIO(target, closefd=path != STANDARD)
+        # A pipe has no buffer, so that closing it does not wait for a thread that waits on it.
+        return cls(io.BufferedReader(file, _BUFFER_BYTES) if _size(file) else file)
+
+    @property
+    def is_pipe(self) -> bool:
+        return self.size is None
+
+    def close(self) -> None:
+        self._file.close()
+
+    def spool(self) -> int:
+        """Copy a pipe to a temporary file, which can be read in any order. Returns the size."""
+        if self.size is None:
+            from shutil import copyfileobj
+            from tempfile import TemporaryFile
+
+            with self._file as pipe:
+                self._file = TemporaryFile()  # noqa: SIM115
+                self._file.write(self._ahead.read())
+                copyfileobj(pipe, self._file, _PIPE_BYTES)
+            self.size = self._file.tell()
+            self._file.seek(0)
+        return self.size
+
+    def file(self) -> IO[bytes]:
+        """The input from its start, for a library that seeks."""
+        self.spool()
+        self._file.seek(0)
+        return self._file
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def seek(self, position: int) -> None:
+        self._file.seek(position)
+
+    def some(self, most: int = _PIPE_BYTES) -> bytes:
+        """What has come so far: nothing only at the end."""
+        return self._ahead.read(most) or self._file.read(most)
+
+    def put_back(self, data: bytes) -> None:
+        """Undo the reading of these last bytes."""
+        if self.is_pipe:
+            self._ahead = io.BytesIO(data + self._ahead.read())
+        else:
+            self._file.seek(-len(data), io.SEEK_CUR)
+
+    def read(self, count: int) -> bytes:
+        """Fewer bytes only at the end. Memory is taken as they come, however many are claimed."""
+        pieces = []
+        while count and (piece := self.some(min(count, _PIPE_BYTES))):
+            pieces.append(piece)
+            count -= len(piece)
+        return b"".join(pieces)
+
+    def peek(self, count: int) -> bytes:
+        data = self.read(count)
+        self.put_back(data)
+        return data
+
+    def take(self, count: int) -> bytes:
+        """Exactly this many bytes."""
+        if len(data := self.read(count)) < count:
+            raise EOFError
+        return data
+
+    def fill(self, buffer: memoryview) -> None:
+        """Exactly the bytes for this buffer."""
+        file = cast(io.RawIOBase, self._file)
+        while buffer:
+            if not (count := self._ahead.readinto(buffer) or file.readinto(buffer)):
+                raise EOFError
+            buffer = buffer[count:]
+
+
+def _size(file: IO[bytes]) -> int | None:
+    """None unless it is a regular file, standing at its start."""
+    status = os.fstat(file.fileno())
+    return status.st_size or None if stat.S_ISREG(status.st_mode) and not file.tell() else None

@@ -1,0 +1,1 @@
+"""TIFF, with the stacks of ImageJ and OME."""

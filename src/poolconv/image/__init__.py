@@ -1,0 +1,1 @@
+"""What an image is, for engine and formats alike: its header, its frames, its axes."""

@@ -1,0 +1,112 @@
+"""All that a file says of its pixels, without them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from poolconv.geometry import Mirror, Shape
+from poolconv.image.arrays import Array, DType, full_scale
+
+_PER_INCH = {"inch": 1, "cm": 2.54, "m": 0.0254}
+_EXIF_ORIENTATIONS = {
+    2: Mirror(columns=True),
+    3: Mirror(rows=True, columns=True),
+    4: Mirror(rows=True),
+    5: Mirror(transpose=True),
+    6: Mirror(rows=True, transpose=True),
+    7: Mirror(rows=True, columns=True, transpose=True),
+    8: Mirror(columns=True, transpose=True),
+}
+
+
+class Resolution(NamedTuple):
+    """Pixels to the unit, across and down. With no unit, only their ratio means anything."""
+
+    x: float
+    y: float
+    unit: str = ""
+
+    @property
+    def dpi(self) -> tuple[float, float] | None:
+        factor = _PER_INCH.get(self.unit)
+        return (self.x * factor, self.y * factor) if factor else None
+
+    def transposed(self) -> "Resolution":
+        return Resolution(self.y, self.x, self.unit)
+
+
+class Stack(NamedTuple):
+    """How a TIFF's pages form axes, such as time and depth, and who described them."""
+
+    shape: tuple[int, ...]
+    axes: str
+    dialect: str
+    metadata: Mapping[str, Any]
+
+
+class Header(NamedTuple):
+    """What the frames of one series have in common. It is complete before any pixel is read."""
+
+    format: str
+    shape: Shape
+    dtype: DType
+    frames: int | None = 1  # None for pictures in a pipe, which are as many as come.
+    alpha: bool = False  # The last channel is coverage.
+    maxval: int | None = None  # White, where that is not the type's largest value.
+    palette: Array | None = None  # If given, the samples are indices into its rows.
+    upright: Mirror = Mirror()  # The flip that makes the stored rows the picture as it is seen.
+    icc: bytes | None = None
+    colour_chunks: tuple[bytes, ...] = ()  # PNG's other ways to describe colour.
+    resolution: Resolution | None = None
+    plays: int | None = None  # Given for an animation; 0 is for ever.
+    stack: Stack | None = None
+    rgb: bool = False  # For more than three channels without alpha: the first three are RGB.
+    ndim: int | None = None  # How many axes it had as an array.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def white(self) -> float:
+        return self.maxval or full_scale(self.dtype)
+
+    @property
+    def colours(self) -> int:
+        return self.shape.channels - self.alpha
+
+    @property
+    def frame_count(self) -> int:
+        """The frames that there are at least."""
+        return self.frames or 1
+
+    @property
+    def is_animation(self) -> bool:
+        return self.plays is not None and self.frames != 1
+
+    @property
+    def row_bytes(self) -> int:
+        return self.shape.width * self.shape.channels * self.dtype.itemsize
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """What two pictures must share to be frames of one series."""
+        palette = None if self.palette is None else self.palette.tobytes()
+        return self.shape, self.dtype, self.alpha, self.maxval, palette, self.upright, self.icc
+
+    def noting(self, note: str, **changes: Any) -> "Header":
+        return self._replace(notes=(*self.notes, note), **changes)
+
+    def with_colours(self) -> "Header":
+        """A palette picture's header, once each index has become its colour."""
+        assert self.palette is not None
+        channels = self.palette.shape[1]
+        return self.noting(
+            f"palette expanded to {'RGBA' if channels == 4 else 'RGB'}",
+            shape=self.shape._replace(channels=channels),
+            dtype=self.palette.dtype,
+            alpha=channels == 4,
+            palette=None,
+        )
+
+    def oriented(self, code: int) -> "Header":
+        """With the orientation that EXIF and TIFF give this number."""
+        if code not in _EXIF_ORIENTATIONS:
+            return self
+        return self.noting(f"turned upright (orientation {code})", upright=_EXIF_ORIENTATIONS[code])

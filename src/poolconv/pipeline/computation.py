@@ -1,0 +1,173 @@
+"""A series bound to the steps: the picture that they see, their plan, and its program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+
+from poolconv.engine import pointwise
+from poolconv.engine.compile import Program, compile_stages
+from poolconv.engine.execute import Bands, Execution
+from poolconv.engine.tiles import Stage
+from poolconv.engine.values import Values
+from poolconv.engine.windows import Operation
+from poolconv.errors import PoolconvError, context
+from poolconv.geometry import Mirror
+from poolconv.image.arrays import Array
+from poolconv.image.frames import Frame, Series
+from poolconv.image.header import Header
+from poolconv.options import Options
+from poolconv.planning.limits import Limits
+from poolconv.planning.plan import Plan, plan
+from poolconv.runtime.threads import Outcome, thread_count
+from poolconv.steps import Step
+
+_cached_plan = lru_cache(maxsize=64)(plan)  # The files of a batch mostly share a few sizes.
+
+
+class Computation:
+    """Making one reads no pixel. `header` describes what the first step is given."""
+
+    def __init__(
+        self, series: Series, steps: Sequence[Step], options: Options, *, indices: bool = False
+    ) -> None:
+        """With `indices`, a palette picture's indices go through the steps, not its colours."""
+        self.series, self.options, self.limits = series, options, Limits.of(options.max_pixels)
+        self.header, self._conversions = series.header, list[Stage]()
+        self.on_read: Callable[[float], None] | None = None  # Told of each share of a frame.
+        self._convert(indices)
+        self.limits.check_streamed("the image", self.header.shape, self.header.frame_count)
+        alpha = self._values(self.header).alpha
+        self.plan = _cached_plan(
+            self.header.shape, tuple(steps), alpha=alpha, max_pixels=options.max_pixels
+        )
+        if options.strict:
+            self.plan.check_nothing_dropped()
+
+    def with_plan(self, other: Plan) -> Computation:
+        """The same picture under another plan."""
+        twin = copy(self)
+        twin.plan = other
+        return twin
+
+    def first(self, count: int) -> Computation:
+        return self.with_plan(self.plan.first(count))
+
+    @property
+    def program(self) -> Program:
+        values, conversions = self._values(self.series.header), tuple(self._conversions)
+        return compile_plan(self.plan, values, self.series.seekable, conversions)
+
+    @property
+    def held_bytes(self) -> int:
+        """About the most that is in memory at once, queues aside."""
+        passes = (trip.held.height * trip.chain.input_row_bytes for trip in self.program.passes)
+        return self.series.held_rows * self.series.header.row_bytes + sum(passes)
+
+    def check_held(self) -> None:
+        decoded = self.series.header.shape._replace(height=self.series.held_rows)
+        self.limits.check_held("what must be decoded at once", decoded)
+        for trip in self.program.passes:
+            self.limits.check_held("what these steps must hold at once", trip.held)
+
+    def stream(self, execution: Execution, work: Callable[[Array], Outcome]) -> Bands[Outcome]:
+        return execution.stream(self._frames(execution.threads), work, many=self.header.frames != 1)
+
+    def array(self) -> Array:
+        """The first frame's result, which had better be small."""
+        execution = Execution(self.program, thread_count(self.options.jobs))
+        frames = self.stream(execution, lambda band: band)
+        return np.concatenate([band for _, bands in islice(frames, 1) for band in bands])
+
+    def region(self, rows: range, columns: range) -> Array:
+        """Some values of the first frame's result, exactly as a whole run gives them."""
+        threads = thread_count(self.options.jobs)
+        return Execution(self.program, threads).region(next(self._frames(threads)), rows, columns)
+
+    def _frames(self, threads: int) -> Iterator[Frame]:
+        self.check_held()
+        for number, frame in enumerate(self.series.frames(threads), 1):
+            self.limits.check_streamed("the image", self.header.shape, number)
+            height = self.series.header.shape.height
+            yield _WatchedFrame(frame, height, self.on_read) if self.on_read else frame
+
+    def _convert(self, indices: bool) -> None:
+        """What comes before the steps. These are stages too, so they stream like any other."""
+        if (mirror := self.header.upright) != Mirror():
+            resolution = self.header.resolution
+            upright = self.header._replace(
+                shape=mirror.turn(self.header.shape),
+                upright=Mirror(),
+                resolution=resolution.transposed()
+                if resolution and mirror.transpose
+                else resolution,
+            )
+            self._then(pointwise.flip(mirror, self._values(upright)), upright, mirror)
+        if (palette := self.header.palette) is not None and not indices:
+            colours = self.header.with_colours()
+            self._then(pointwise.look_up(palette, self._values(colours)), colours)
+        if self.options.gray and self.header.colours > 1:
+            shape = self.header.shape
+            if self.header.colours != 3:
+                raise PoolconvError(f"--gray needs RGB, and this has {shape.channels} channels")
+            grey = self.header.noting(
+                "converted to grey",
+                shape=shape._replace(channels=shape.channels - 2),
+                colour_chunks=(),
+            )
+            if grey.icc:
+                grey = grey.noting("colour profile dropped", icc=None)
+            self._then(pointwise.gray(self._values(self.header)), grey)
+
+    def _then(self, operation: Operation, after: Header, mirror: Mirror = Mirror()) -> None:
+        self._conversions.append(Stage.pointwise(operation, self.header.shape, mirror))
+        self.header = after
+
+    def _values(self, header: Header) -> Values:
+        return Values.of(
+            header.dtype,
+            header.shape.channels,
+            alpha=header.alpha and self.options.alpha != "channel",
+            opaque=header.white,
+            float64=self.options.dtype == "float64",
+        )
+
+
+class _WatchedFrame(Frame):
+    """Reading is what a progress bar follows, since every kind of step has to do it."""
+
+    def __init__(self, frame: Frame, height: int, on_read: Callable[[float], None]) -> None:
+        self._frame, self._on_read, self.duration = frame, on_read, frame.duration
+        self._height = self._unread = height
+
+    def read(self, rows: range) -> Array:
+        self._advance(min(len(rows), self._unread))
+        return self._frame.read(rows)
+
+    def finish(self) -> None:
+        self._frame.finish()
+        self._advance(self._unread)
+
+    def _advance(self, rows: int) -> None:
+        self._unread -= rows
+        self._on_read(rows / self._height)
+
+
+@lru_cache(maxsize=16)
+def compile_plan(
+    plan: Plan, values: Values, seekable: bool = True, conversions: tuple[Stage, ...] = ()
+) -> Program:
+    """`values` are those of the input, before any conversions."""
+    stages = list(conversions)
+    for number, layer in enumerate(plan.layers, 1):
+        given = stages[-1].operation.values if stages else values
+        with context(f"step {number} ({layer.step})"):
+            operation = layer.step.operation(layer.rows, layer.columns, given)
+        stages.append(
+            Stage(operation, given.channels, layer.rows, layer.columns, layer.step.mirror)
+        )
+    return compile_stages(stages[0].input if stages else plan.input, values, stages, seekable)

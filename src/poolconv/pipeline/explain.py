@@ -1,0 +1,112 @@
+"""Where one output cell came from, as the plan and the engine tell it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from poolconv.engine.pool.winners import winning_taps
+from poolconv.engine.windows import Patch
+from poolconv.errors import PoolconvError
+from poolconv.geometry import Region
+from poolconv.image.arrays import Array
+from poolconv.pipeline.computation import Computation
+from poolconv.planning.plan import Layer
+from poolconv.steps.arithmetic import Arithmetic, Window
+
+
+class Cell(NamedTuple):
+    row: int
+    column: int
+    channel: int
+
+
+class Calculation(NamedTuple):
+    """One step's share in the cell."""
+
+    number: int  # Of the step, from 1.
+    layer: Layer
+    cell: Cell  # In this step's output.
+    pixel: Array  # All the channels there.
+    window: Window
+    arithmetic: Arithmetic
+    transparent: bool  # Whether alpha took part, so that the window's numbers are not all of it.
+
+
+class Explanation(NamedTuple):
+    calculations: list[Calculation]  # The last step with a window, then those after it.
+    origin: Region  # The pixels of the original image that the cell depends on.
+
+    @property
+    def value(self) -> np.generic:
+        return self.calculations[-1].window.value
+
+    def as_json(self) -> dict[str, Any]:
+        window, (rows, columns), value = (
+            self.calculations[0].window,
+            self.origin.bounds,
+            self.value.item(),
+        )
+        return {
+            "cell": self.calculations[-1].cell._asdict(),
+            "value": value if math.isfinite(value) else str(value),  # JSON has no NaN.
+            "step": self.calculations[0].number,
+            "window": {"rows": list(window.rows), "columns": list(window.columns)},
+            "winner": window.winner and {"row": window.winner[0], "column": window.winner[1]},
+            "depends_on": {"rows": rows, "columns": columns, "pixels": self.origin.pixels},
+        }
+
+
+def explain(computation: Computation, cell: Cell) -> Explanation:
+    plan = computation.plan
+    for name, index, count in zip(("row", "col", "channel"), cell, plan.output, strict=True):
+        if not 0 <= index < count:
+            raise PoolconvError(
+                f"{name} {index} is outside the {plan.output} output; "
+                f"--{name} runs from 0 to {count - 1}"
+            )
+    origin = plan.trace(Region(plan.output, 1 << cell.row, 1 << cell.column))
+    calculations = []
+    for number in range(len(plan.layers), 0, -1):
+        calculations.append(calculation := _calculate(computation, number, cell))
+        if calculation.layer.step.has_window:
+            break
+        cell = Cell(calculation.window.rows[0], calculation.window.columns[0], cell.channel)
+    return Explanation(calculations[::-1], origin)
+
+
+def _calculate(computation: Computation, number: int, cell: Cell) -> Calculation:
+    layer = computation.plan.layers[number - 1]
+    step, place = layer.step, (range(cell.row, cell.row + 1), range(cell.column, cell.column + 1))
+    patch = Patch.behind(layer.rows, layer.columns, step.mirror, *place)
+    result = computation.first(number).region(*place)
+    block = computation.first(number - 1).region(*patch.needs)
+    rows, columns = (axis.taps(outputs[0]) for axis, outputs in patch)
+
+    winner = None
+    if step.picks_a_pixel:
+        down, across = winning_taps(block, patch, result, layer.alpha)
+        winner = rows[down[0, 0, cell.channel]], columns[across[0, 0, cell.channel]]
+    colours = layer.input.channels - layer.alpha
+    channels = slice(colours) if step.mixes_channels else slice(cell.channel, cell.channel + 1)
+    window = Window(
+        rows,
+        columns,
+        samples=patch.windows(patch.pad(block))[0, 0, :, :, channels],
+        real=np.outer(
+            [0 <= row < layer.input.height for row in rows],
+            [0 <= column < layer.input.width for column in columns],
+        ),
+        places=int(np.sum(patch.counts(with_padding=True))),
+        winner=winner,
+        channel=cell.channel,
+        channels=layer.output.channels,
+        value=result[0, 0, cell.channel],
+    )
+    is_alpha = not step.mixes_channels and cell.channel == colours
+    transparent = layer.alpha and (
+        is_alpha or bool((block[:, :, -1] != computation.header.white).any())
+    )
+    with np.errstate(all="ignore"):
+        arithmetic = step.explain(window)
+    return Calculation(number, layer, cell, result[0, 0], window, arithmetic, transparent)

@@ -1,0 +1,175 @@
+"""One input file on its way through the steps."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import reduce
+from typing import Self, TypeAlias
+
+from poolconv.engine.rounding import Clipped
+from poolconv.errors import PoolconvError, ReadError, UsageError, context
+from poolconv.formats.reading import Input, OneFrame
+from poolconv.formats.registry import FORMATS, Format, Holds
+from poolconv.image.frames import HeldSeries, Series
+from poolconv.options import Options
+from poolconv.pipeline.computation import Computation
+from poolconv.pipeline.metadata import keeps_palette
+from poolconv.pipeline.report import Report
+from poolconv.pipeline.result import Result
+from poolconv.planning.plan import Plan
+from poolconv.runtime.files import Destination, shown
+from poolconv.runtime.threads import thread_count
+from poolconv.steps import Step
+
+Progress: TypeAlias = Callable[[float, int | None], None]  # Frames done, and frames in all.
+
+_HELD_FOR_VIEWS_BYTES = 256 << 20
+
+
+class Job:
+    """Making one reads the headers and plans the steps. Close it, or use it in a `with`."""
+
+    def __init__(
+        self,
+        source: str,
+        steps: Sequence[Step],
+        options: Options,
+        format: Format | None = None,
+        *,
+        inspected: bool = False,
+    ) -> None:
+        """`inspected` says that the pixels will be wanted again, for pictures or single steps."""
+        self.source, self.options, self._name = source, options, shown(source, "input")
+        twice = inspected or (options.range in ("signed", "normalize") and not options.dry_run)
+        with context(self._name), ExitStack() as on_error:
+            self._input = Input(source, options, twice=twice)
+            on_error.callback(self.close)
+            self.format = format or self._input.format
+            self._computations = [
+                Computation(
+                    s, steps, options, indices=keeps_palette(s.header, steps, self.format, options)
+                )
+                for s in self._input.series
+            ]
+            self._check_total()
+            on_error.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._input.close()
+
+    @property
+    def plan(self) -> Plan:
+        return self._computations[0].plan
+
+    @property
+    def frames(self) -> int | None:
+        """None while a pipe may bring more."""
+        counts = [series.header.frames for series in self._input.series]
+        return None if None in counts else sum(filter(None, counts))
+
+    @property
+    def held_bytes(self) -> int:
+        with context(self._name):
+            return max(computation.held_bytes for computation in self._computations)
+
+    def write(
+        self, destination: Destination, threads: int | None = None, progress: Progress | None = None
+    ) -> Report:
+        """Write the result of the steps. A dry run only reports."""
+        if progress:
+            self._report_progress_to(progress)
+        return self._write(self._computations, self.format, destination, threads)
+
+    def write_values(self, destination: Destination, steps: int) -> None:
+        """Write the unrounded values after that many steps, as NPY."""
+        computations = [self._values(series, steps) for series in self._input.series]
+        self._write(computations, FORMATS["npy"], destination, None)
+
+    def first_frame(self) -> Computation:
+        """Its unrounded values, for views. They look often, so a frame that fits is kept."""
+        series: Series = OneFrame(self._input.series[0], 0)
+        if series.header.shape.height * series.header.row_bytes <= _HELD_FOR_VIEWS_BYTES:
+            series = HeldSeries(series)
+        return self._values(series, len(self.plan.layers))
+
+    def _values(self, series: Series, steps: int) -> Computation:
+        dtype = self.options.dtype if self.options.dtype == "float64" else None
+        options = replace(self.options, dtype=dtype, range=None)
+        return Computation(series, self.plan.steps[:steps], options)
+
+    def _write(
+        self,
+        computations: list[Computation],
+        format: Format,
+        destination: Destination,
+        threads: int | None,
+    ) -> Report:
+        threads = threads or thread_count(self.options.jobs)
+        end_to_end = Holds.END_TO_END in format.holds and destination.is_stream
+        with context(self._name), ExitStack() as cleanup:
+            if len(computations) > 1 and not (end_to_end or Holds.SERIES in format.holds):
+                raise PoolconvError(
+                    f"{format.title} cannot hold pages of different sizes or kinds; "
+                    "choose one with --frame, or write TIFF"
+                )
+            results = [Result(one, format, threads, end_to_end) for one in computations]
+            if self.options.dry_run:
+                return self._report(destination, results, [])
+            label = f"cannot write {shown(destination.path, 'output')}"
+            with (
+                context(label, unless=(ReadError, UsageError)),
+                destination.open(text=format.is_text) as stream,
+            ):
+                for result in results:
+                    result.prepare(cleanup)
+                writer = format.writer()(stream, self.options)
+                writer.write(results)
+        low, high = reduce(Clipped.plus, (result.clipped for result in results))
+        return self._report(destination, results, [*self._input.notes, *writer.notes])._replace(
+            status="written",
+            frames=sum(result.frames_done for result in results),
+            clipped_low=low,
+            clipped_high=high,
+        )
+
+    def _report(self, destination: Destination, results: list[Result], more: list[str]) -> Report:
+        notes = [*(note for result in results for note in result.notes), *more]
+        notes += (
+            f"also pages of {plan.input}, which become {plan.output} "
+            f"with {plan.unread.pixels} pixels unread"
+            for plan in (result.computation.plan for result in results)
+            if plan.input != self.plan.input
+        )
+        return Report(
+            self.source,
+            destination.path,
+            "planned",
+            plan=results[0].computation.plan,
+            frames=self.frames or 1,
+            dtype=results[0].header.dtype.name,
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+    def _check_total(self) -> None:
+        """Each series is within the limit; so must they be together."""
+        if len(self._computations) > 1:
+            headers = [computation.header for computation in self._computations]
+            pixels = sum(header.frame_count * header.shape.pixels for header in headers)
+            self._computations[0].limits.check_total(pixels)
+
+    def _report_progress_to(self, progress: Progress) -> None:
+        trips, done = 2 if self.options.range in ("signed", "normalize") else 1, 0.0
+
+        def advance(share: float) -> None:
+            nonlocal done
+            done += share / trips
+            progress(done, self.frames)
+
+        for computation in self._computations:
+            computation.on_read = advance

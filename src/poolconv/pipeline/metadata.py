@@ -1,0 +1,118 @@
+"""What the output keeps of a picture besides its values: alpha, frames, profile, resolution."""
+
+from collections.abc import Sequence
+
+from poolconv.errors import PoolconvError
+from poolconv.formats.registry import Format, Holds
+from poolconv.image.header import Header, Resolution
+from poolconv.options import Options
+from poolconv.pipeline.output_type import OutputType
+from poolconv.planning.limits import Limits
+from poolconv.planning.plan import Plan
+from poolconv.steps import Step
+
+DEFAULT_DURATION = 100  # Milliseconds.
+_PROFILE_SPACES = {1: b"GRAY", 3: b"RGB "}
+
+
+def keeps_palette(source: Header, steps: Sequence[Step], format: Format, options: Options) -> bool:
+    """Whether the indices go through the steps, as a label mask needs."""
+    palette = source.palette
+    if palette is None or Holds.PALETTE not in format.holds:
+        return False
+    holds_alpha = palette.shape[1] == 3 or format.name in ("png", source.format)
+    holds_depth = palette.itemsize == source.dtype.itemsize == 1 or format.name == "tiff"
+    invents_nothing = all(step.keeps_labels for step in steps)
+    converts = options.gray or options.dtype or options.range
+    return holds_alpha and holds_depth and invents_nothing and not converts
+
+
+def output_header(
+    source: Header, plan: Plan, output: OutputType, format: Format, options: Options
+) -> tuple[Header, OutputType]:
+    """The header to write, with every change noted, or the reason why the format cannot."""
+    mixed = plan.mixes_channels
+    header = source._replace(
+        format=format.name,
+        shape=plan.output,
+        dtype=output.rounding.dtype,
+        alpha=source.alpha and not mixed,
+        maxval=None if output.rounding.ceiling is None else int(output.white),
+        rgb=source.rgb and not mixed,
+        resolution=source.resolution and _scaled(source.resolution, plan),
+        notes=(),
+    )
+    if mixed and any(layer.alpha for layer in plan.layers):
+        header = header.noting("laid over black for the layer's weights")
+    if source.format == "npy" and not mixed and format.channels and plan.output.channels in (2, 4):
+        header = header.noting("the last channel was taken as alpha", alpha=True)
+    _check_fits(header, format)
+
+    if header.alpha and (options.range or not format.is_array):
+        flatten = Holds.ALPHA not in format.holds
+        output = output._replace(
+            rounding=output.rounding._replace(opaque=output.white, flatten=flatten)
+        )
+        if flatten:
+            note = f"laid over white, since {format.title} has no alpha"
+            header = header.noting(
+                note, shape=plan.output._replace(channels=header.colours), alpha=False
+            )
+    if header.resolution and Holds.RESOLUTION not in format.holds and not format.is_array:
+        header = header.noting("resolution dropped")
+    return _with_colour_data(header, not mixed, format), output
+
+
+def _scaled(resolution: Resolution, plan: Plan) -> Resolution:
+    rows, columns = plan.layers[-1].total_stride if plan.layers else (1, 1)
+    scaled = Resolution(resolution.x / columns, resolution.y / rows, resolution.unit)
+    return scaled.transposed() if plan.transposes else scaled
+
+
+def _check_fits(header: Header, format: Format) -> None:
+    channels = header.shape.channels if format.is_array else header.colours
+    if format.channels and channels not in format.channels:
+        gray = "use --gray, or " if header.colours == 3 and not header.alpha else ""
+        raise PoolconvError(
+            f"{format.title} cannot hold {channels} channels; {gray}write NPY or TIFF, "
+            "and see them with --figure"
+        )
+    if max(header.shape[:2]) > format.longest_side:
+        raise PoolconvError(
+            f"{format.title} holds at most {format.longest_side} pixels a side, "
+            f"and the result is {header.shape}; write PNG or TIFF"
+        )
+
+
+def with_frames(header: Header, format: Format, limits: Limits, end_to_end: bool) -> Header:
+    """The header with its frames as the format holds them, or the reason why it cannot."""
+    check = limits.check_streamed if format.streams else limits.check_held
+    check("the result", header.shape, header.frame_count)
+    animates = Holds.ANIMATION in format.holds
+    if header.frame_count == 1 or (header.is_animation and animates):
+        return header
+    if not end_to_end:
+        check_holds_frames(format, f"these {header.frames} frames")
+        if animates:
+            return header.noting(f"each frame lasts {DEFAULT_DURATION} ms", plays=0)
+    return header.noting(f"{format.title} has no frame timing") if header.is_animation else header
+
+
+def check_holds_frames(format: Format, frames: str) -> None:
+    if Holds.FRAMES not in format.holds:
+        piped = ", or `-o -` to lay them end to end" if Holds.END_TO_END in format.holds else ""
+        raise PoolconvError(
+            f"{format.title} cannot hold {frames}; "
+            f"choose one with --frame, or write TIFF or NPY{piped}"
+        )
+
+
+def _with_colour_data(header: Header, same_model: bool, format: Format) -> Header:
+    if not same_model:
+        header = header._replace(colour_chunks=())
+    if header.icc:
+        as_rgb = header.palette is not None or format.writes_grey_as_rgb(header.alpha)
+        space = _PROFILE_SPACES.get(3 if as_rgb else min(header.colours, 3))
+        if not (same_model and Holds.ICC in format.holds and header.icc[16:20] == space):
+            header = header.noting("colour profile dropped", icc=None)
+    return header

@@ -1,0 +1,66 @@
+"""Naming what one run writes, and making sure that no name is an input's or another output's."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from poolconv.errors import PoolconvError, UsageError
+from poolconv.formats.registry import FORMATS, Format, output_format, suffix_of
+from poolconv.runtime.files import STANDARD, Destination, check_not_inputs, is_standard_output
+from poolconv.steps import Step
+
+
+class Outputs(NamedTuple):
+    output: str | None = None  # A file, a folder or `-`. By default, NAME.COMMAND.EXT.
+    command: str = "run"
+    overwrite: bool = False
+    skip_existing: bool = False
+    figure: str | None = None
+    save_steps: str | None = None
+
+    @property
+    def _is_folder(self) -> bool:
+        return bool(
+            self.output and (os.path.isdir(self.output) or self.output.endswith(("/", os.sep)))
+        )
+
+    def format(self, asked: str | None) -> Format | None:
+        """None if it is to be the input's."""
+        return output_format(None if self._is_folder else self.output, asked)
+
+    def destination(self, source: str, format: Format) -> Destination:
+        if self.output and not self._is_folder:
+            return Destination(STANDARD if is_standard_output(self.output) else self.output)
+        name = format.rename(_name_of(source))
+        if self.output:
+            return Destination(os.path.join(self.output, name), self.overwrite, make_folders=True)
+        stem, suffix = os.path.splitext(name)
+        return Destination(f"{stem}.{self.command}{suffix}", self.overwrite)
+
+    def step_files(self, source: str, steps: Sequence[Step]) -> list[Destination]:
+        if self.save_steps is None:
+            return []
+        stem, digits = os.path.splitext(_name_of(source))[0], len(str(len(steps)))
+        names = (
+            f"{stem}.{number:0{digits}}-{step.kind}.npy" for number, step in enumerate(steps, 1)
+        )
+        paths = (os.path.join(self.save_steps, name) for name in names)
+        return [Destination(path, self.overwrite, make_folders=True) for path in paths]
+
+    def check(self, destinations: Sequence[Destination], inputs: Sequence[str]) -> None:
+        paths = [destination.path for destination in destinations]
+        if self.figure:
+            if suffix_of(self.figure) not in FORMATS["png"].suffixes:
+                raise UsageError(f"a figure is a PNG, so {self.figure} must end in .png")
+            if not os.path.isdir(os.path.dirname(self.figure) or os.curdir):
+                raise PoolconvError(
+                    f"there is no folder for the figure {self.figure}; make it first"
+                )
+            paths.append(self.figure)
+        if len(paths) > 1 and len({os.path.realpath(path) for path in paths}) < len(paths):
+            raise UsageError("-o, --figure and --save-steps must name different files")
+        check_not_inputs(paths, inputs)
+
+
+def _name_of(source: str) -> str:
+    return "stdin" if source == STANDARD else os.path.basename(source)

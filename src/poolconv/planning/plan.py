@@ -1,0 +1,162 @@
+"""Steps bound to a size. The engine and every report read this one plan."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from poolconv.bitsets import mirrored
+from poolconv.errors import PoolconvError, UsageError, context
+from poolconv.geometry import Axis, Loss, Pair, Region, Shape, Sides
+from poolconv.planning.limits import Limits
+from poolconv.planning.sizes import smallest_input
+from poolconv.steps import Step
+
+
+class Layer(NamedTuple):
+    """One step of a plan. Receptive field and total stride are on the original image's axes."""
+
+    step: Step
+    input: Shape
+    output: Shape
+    rows: Axis
+    columns: Axis
+    alpha: bool  # Whether the input's last channel is coverage, not colour.
+    receptive_field: Pair
+    total_stride: Pair
+
+    @property
+    def padding(self) -> Sides:
+        return Sides(self.rows.before, self.columns.before, self.rows.after, self.columns.after)
+
+    @property
+    def region_read(self) -> Region:
+        """The pixels of this step's input that it reads."""
+        return self.trace(Region.whole(self.output))
+
+    @property
+    def dropped(self) -> Loss:
+        return self.region_read.loss
+
+    def trace(self, outputs: Region) -> Region:
+        """The pixels of this step's input on which these outputs depend."""
+        mirror = self.step.mirror
+        _, rows, columns = outputs
+        if mirror.transpose:
+            rows, columns = columns, rows
+        rows = mirrored(rows, self.input.height) if mirror.rows else rows
+        columns = mirrored(columns, self.input.width) if mirror.columns else columns
+        return Region(self.input, self.rows.pixels_read(rows), self.columns.pixels_read(columns))
+
+
+@dataclass(frozen=True)
+class Plan:
+    input: Shape
+    layers: tuple[Layer, ...]
+
+    @property
+    def output(self) -> Shape:
+        return self.layers[-1].output if self.layers else self.input
+
+    @property
+    def steps(self) -> list[Step]:
+        return [layer.step for layer in self.layers]
+
+    @property
+    def mixes_channels(self) -> bool:
+        """Whether the output's channels are feature maps, no longer the image's own."""
+        return any(step.mixes_channels for step in self.steps)
+
+    @property
+    def transposes(self) -> bool:
+        """Whether the output's rows are the original's columns."""
+        return sum(step.mirror.transpose for step in self.steps) % 2 == 1
+
+    @cached_property
+    def region_read(self) -> Region:
+        """The pixels of the original image that reach the output."""
+        return self.trace(Region.whole(self.output))
+
+    @property
+    def unread(self) -> Loss:
+        return self.region_read.loss
+
+    def trace(self, outputs: Region) -> Region:
+        """The pixels of the original image on which these outputs depend."""
+        for layer in reversed(self.layers):
+            outputs = layer.trace(outputs)
+        return outputs
+
+    def first(self, count: int) -> "Plan":
+        return Plan(self.input, self.layers[:count])
+
+    def check_nothing_dropped(self) -> None:
+        for number, layer in enumerate(self.layers, 1):
+            if count := layer.dropped.pixels:
+                raise PoolconvError(
+                    f"step {number} ({layer.step}) would drop {count} pixels of its "
+                    f"{layer.input} input, which --strict forbids; "
+                    "`poolconv plan` lists sizes that drop nothing"
+                )
+
+
+def plan(
+    shape: Sequence[int],
+    steps: Iterable[Step],
+    *,
+    alpha: bool = False,
+    max_pixels: int | None = None,
+) -> Plan:
+    """Work out every size and loss, with no image at hand.
+
+    Args:
+        shape: (rows, columns) or (rows, columns, channels). Without channels, there are as many
+            as the first weights take.
+        steps: What is done, in order.
+        alpha: Whether the last channel is coverage, which weights do not see.
+        max_pixels: Refuse an input or output larger than this.
+
+    >>> from poolconv import Pool
+    >>> plan((16, 16), [Pool("max", size=3, stride=2)]).unread
+    Loss(top=0, left=0, bottom=1, right=1, pixels=31)
+    """
+    steps, limits = list(steps), Limits.of(max_pixels)
+    if len(shape) not in (2, 3) or min(shape) < 1:
+        raise UsageError("a size is a width, a height and perhaps channels, each at least 1")
+    expected = next((step.input_channels for step in steps if step.input_channels), 1)
+    original = Shape(int(shape[0]), int(shape[1]), int(shape[2]) if len(shape) == 3 else expected)
+    limits.check_streamed("the image", original)
+    return Plan(original, tuple(_layers(original, steps, alpha, limits)))
+
+
+def _layers(shape: Shape, steps: list[Step], alpha: bool, limits: Limits) -> Iterator[Layer]:
+    field, jump, transposed = Pair(1, 1), Pair(1, 1), False
+    for number, step in enumerate(steps, 1):
+        rows, columns = step.axis(0, shape.height), step.axis(1, shape.width)
+        with context(f"step {number} ({step})"):
+            _check_fits(rows, columns, steps)
+            output = Shape(rows.output, columns.output, step.output_channels(shape, alpha))
+            limits.check_padding(shape, Shape(len(rows.extent), len(columns.extent)), output)
+            limits.check_streamed("its output", output)
+            if not (step.accepts(rows) and step.accepts(columns)):
+                raise PoolconvError("one of its windows holds only padding; use less padding")
+        output = step.mirror.turn(output)
+        down, across = (columns, rows) if transposed else (rows, columns)
+        field = Pair(
+            field.rows + (down.span - 1) * jump.rows,
+            field.columns + (across.span - 1) * jump.columns,
+        )
+        jump = Pair(jump.rows * down.stride, jump.columns * across.stride)
+        yield Layer(step, shape, output, rows, columns, alpha, field, jump)
+        shape, transposed = output, transposed != step.mirror.transpose
+        alpha = alpha and not step.mixes_channels
+
+
+def _check_fits(rows: Axis, columns: Axis, steps: list[Step]) -> None:
+    if rows.output < 1 or columns.output < 1:
+        padded = Shape(rows.padded, columns.padded)
+        note = " with padding" if padded != Shape(rows.length, columns.length) else ""
+        raise PoolconvError(
+            f"its {Shape(rows.span, columns.span)} window is larger than its {padded} input{note}; "
+            f"these steps need an image of at least {smallest_input(steps)}"
+        )

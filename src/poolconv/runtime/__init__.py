@@ -1,0 +1,1 @@
+"""Threads, files and the process: nothing here knows what an image is."""

@@ -1,0 +1,23 @@
+"""The steps: what to do, for an image of any size. Pairs are (rows, columns), as in NumPy.
+
+A new step is a subclass of `Step` and an entry in `STEPS`.
+"""
+
+from collections.abc import Iterable
+
+from poolconv.errors import context
+from poolconv.steps.activation import Activation
+from poolconv.steps.conv import Conv
+from poolconv.steps.flip import Flip
+from poolconv.steps.pool import Pool
+from poolconv.steps.step import Step
+
+__all__ = ["STEPS", "Activation", "Conv", "Flip", "Pool", "Step", "check_runnable"]
+
+STEPS: dict[str, type[Step]] = {step.kind: step for step in (Conv, Pool, Flip, Activation)}
+
+
+def check_runnable(steps: Iterable[Step]) -> None:
+    for number, step in enumerate(steps, 1):
+        with context(f"step {number} ({step})"):
+            step.check_runnable()

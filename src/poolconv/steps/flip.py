@@ -1,0 +1,57 @@
+"""The flip step."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from poolconv.errors import choose
+from poolconv.geometry import Axis, Mirror
+from poolconv.spelling import number
+from poolconv.steps.arithmetic import Arithmetic, Window
+from poolconv.steps.step import Step
+from poolconv.steps.syntax import choice
+
+if TYPE_CHECKING:
+    from poolconv.engine.values import Values
+    from poolconv.engine.windows import Operation
+
+FLIPS = {
+    "horizontal": Mirror(columns=True),
+    "vertical": Mirror(rows=True),
+    "both": Mirror(rows=True, columns=True),
+    "diagonal": Mirror(transpose=True),
+    "anti-diagonal": Mirror(rows=True, columns=True, transpose=True),
+}
+
+
+class Flip(Step):
+    """Mirror the image.
+
+    Args:
+        axis: "horizontal" swaps left and right, "vertical" top and bottom, and "both" turns by
+            180 degrees. "diagonal" is the transpose; "anti-diagonal" mirrors in the other one.
+
+    >>> from poolconv import apply
+    >>> apply([[1, 2], [3, 4]], Flip("horizontal")).tolist()
+    [[2, 1], [4, 3]]
+    """
+
+    kind = "flip"
+    keys = (choice("axis", tuple(FLIPS), "How to mirror (horizontal swaps left and right)"),)
+    keeps_labels = True
+
+    def __init__(self, axis: str = "horizontal") -> None:
+        self.name = choose("axis", axis, FLIPS)
+        self.mirror = FLIPS[self.name]
+
+    def __str__(self) -> str:
+        return f"flip {self.name}"
+
+    def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
+        from poolconv.engine import pointwise
+
+        return pointwise.flip(self.mirror, values)
+
+    def explain(self, window: Window) -> Arithmetic:
+        place = f"row {window.rows[0]}, column {window.columns[0]}"
+        return Arithmetic([f"{number(window.value)} moves here from {place}."])

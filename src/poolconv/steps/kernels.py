@@ -1,0 +1,140 @@
+"""A kernel's weights, and the kernels that have names."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from poolconv.errors import UsageError
+from poolconv.geometry import Pair
+
+if TYPE_CHECKING:
+    from poolconv.image.arrays import Array
+
+MAX_BLUR_SIDE = 1023
+MAX_DIVISOR = 1 << 20
+_MAX_WHOLE_WEIGHT = 1 << 53
+
+
+class Kernel(NamedTuple):
+    """Flat weights over a common divisor, so that 1/9 costs one exact division.
+
+    The shape is (rows, columns), or (outputs, inputs, rows, columns) for a CNN layer.
+    Either all the weights are `int` or all are `float`.
+    """
+
+    shape: tuple[int, ...]
+    weights: tuple[float, ...]
+    divisor: int = 1
+
+    @property
+    def size(self) -> Pair:
+        return Pair(*self.shape[-2:])
+
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.weights[0], int)
+
+    def array(self) -> "Array":
+        import numpy as np
+
+        return np.array(self.weights, np.int64 if self.is_whole else float).reshape(self.shape)
+
+    def turned(self) -> "Kernel":
+        """Each plane turned by 180 degrees."""
+        area = self.size.rows * self.size.columns
+        planes = (self.weights[at : at + area] for at in range(0, len(self.weights), area))
+        return self._replace(weights=tuple(w for plane in planes for w in reversed(plane)))
+
+    def normalized(self) -> "Kernel":
+        """The weights divided by their sum."""
+        if len(self.shape) > 2:
+            raise UsageError("normalize works on 2-D kernels, not on a layer's 4-D weights")
+        total = sum(self.weights) if self.is_whole else math.fsum(self.weights)
+        if abs(total) <= 1e-14 * max(map(abs, self.weights)):
+            raise UsageError("the kernel sums to 0, so it cannot be normalized; drop normalize")
+        return exact_kernel(self.shape, [(weight, total) for weight in self.weights])
+
+
+def exact_kernel(shape: tuple[int, ...], ratios: Sequence[tuple[float, float]]) -> Kernel:
+    """Numerators and denominators as whole weights over one divisor, if a small one exists."""
+    from fractions import Fraction
+
+    if not all(math.isfinite(top / bottom) and math.isfinite(bottom) for top, bottom in ratios):
+        raise UsageError("weights must be finite numbers")
+    exact, divisor = {}, 1
+    for top, bottom in set(ratios):
+        # By way of its digits, so that 0.1 is one tenth.
+        exact[top, bottom] = weight = Fraction(repr(top)) / Fraction(repr(bottom))
+        divisor = math.lcm(divisor, weight.denominator)
+        if divisor > MAX_DIVISOR or abs(weight) > _MAX_WHOLE_WEIGHT // MAX_DIVISOR:
+            return Kernel(shape, tuple(top / bottom for top, bottom in ratios))
+    whole = {ratio: int(weight * divisor) for ratio, weight in exact.items()}
+    return Kernel(shape, tuple(whole[ratio] for ratio in ratios), divisor)
+
+
+def box(size: Pair | None = None, sigma: None = None) -> Kernel:
+    rows, columns = _blur_size(size or Pair(3, 3))
+    return Kernel((rows, columns), (1,) * (rows * columns), rows * columns)
+
+
+def gaussian(size: Pair | None = None, sigma: float | None = None) -> Kernel:
+    """Binomial weights (1 2 1, 1 4 6 4 1, ...) or, given `sigma`, the sampled bell curve."""
+    if sigma is not None and not 1e-3 <= sigma <= 1e6:
+        raise UsageError(f"sigma must be from 0.001 to 1000000, not {sigma:g}")
+    side = 2 * math.ceil(3 * sigma) + 1 if sigma else 3
+    size = _blur_size(size or Pair(side, side))
+    down, across = (_bell(n, sigma) if sigma else _binomial(n) for n in size)
+    divisor = 1 << (sum(size) - 2)
+    if sigma or divisor > MAX_DIVISOR:
+        return Kernel(size, tuple(a * b for a in down for b in across))
+    return Kernel(size, tuple(round(a * b * divisor) for a in down for b in across), divisor)
+
+
+def _binomial(count: int) -> list[float]:
+    return [math.comb(count - 1, k) / (1 << (count - 1)) for k in range(count)]
+
+
+def _bell(count: int, sigma: float) -> list[float]:
+    squares = [(k - (count - 1) / 2) ** 2 for k in range(count)]
+    nearest = min(squares)  # Keeps the peak at 1, however narrow the curve.
+    curve = [math.exp((nearest - square) / (2 * sigma**2)) for square in squares]
+    total = math.fsum(curve)
+    return [height / total for height in curve]
+
+
+def _blur_size(size: Pair) -> Pair:
+    if max(size) > MAX_BLUR_SIDE:
+        raise UsageError(f"a blur is at most {MAX_BLUR_SIDE} a side, and this one is {size}")
+    return size
+
+
+class Named(NamedTuple):
+    build: Callable[..., Kernel]
+    purpose: str
+    takes: tuple[str, ...] = ()
+
+
+def _fixed(purpose: str, *rows: tuple[int, ...]) -> Named:
+    kernel = Kernel((len(rows), len(rows[0])), tuple(weight for row in rows for weight in row))
+    return Named(lambda size=None, sigma=None: kernel, purpose)
+
+
+def _gradients(name: str, edge: int, middle: int) -> dict[str, Named]:
+    rows = [(-weight, 0, weight) for weight in (edge, middle, edge)]
+    return {
+        f"{name}-x": _fixed("positive where it gets brighter to the right", *rows),
+        f"{name}-y": _fixed("positive where it gets brighter downwards", *zip(*rows, strict=True)),
+    }
+
+
+NAMED = {
+    "identity": _fixed("changes nothing", (0, 0, 0), (0, 1, 0), (0, 0, 0)),
+    "box": Named(box, "blur with equal weights", ("size",)),
+    "gaussian": Named(gaussian, "blur weighted to the centre", ("size", "sigma")),
+    "sharpen": _fixed("the image minus its Laplacian", (0, -1, 0), (-1, 5, -1), (0, -1, 0)),
+    "emboss": _fixed("relief along the diagonal", (-2, -1, 0), (-1, 1, 1), (0, 1, 2)),
+    "laplacian": _fixed("edges in every direction", (0, 1, 0), (1, -4, 1), (0, 1, 0)),
+    **_gradients("sobel", 1, 2),
+    **_gradients("prewitt", 1, 1),
+    **_gradients("scharr", 3, 10),
+}

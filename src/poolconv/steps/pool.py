@@ -1,0 +1,134 @@
+"""The pool step."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from poolconv.errors import UsageError, choose
+from poolconv.geometry import Axis, Sides
+from poolconv.spelling import count, number
+from poolconv.steps import syntax
+from poolconv.steps.arithmetic import Arithmetic, Window
+from poolconv.steps.sliding import ONE, PaddingLike, PairLike, SlidingStep, as_pair, sliding_keys
+from poolconv.steps.syntax import Key, choice, spell, switch
+
+if TYPE_CHECKING:
+    from poolconv.engine.values import Values
+    from poolconv.engine.windows import Operation
+
+POOL_METHODS = ("max", "min", "avg", "sum", "median", "mode")
+NAN_RULES = ("propagate", "omit")
+
+
+def _size(name: str, text: str) -> tuple[int, int] | str:
+    return choose(name, text, ["global"]) if text.strip().isalpha() else syntax.pair(name, text)
+
+
+class Pool(SlidingStep):
+    """Reduce each window to one value.
+
+    Args:
+        method: "max", "min", "avg", "sum", "median" or "mode".
+        size: The window: one number, (rows, columns), or "global" for the whole image.
+        stride: The step from one window to the next. By default it is the size.
+        padding: One number, (rows, columns), (top, left, bottom, right), or a rule: "valid",
+            "same", "same-lower" or "full". Padding never wins, and is not counted.
+        dilation: The step between a window's taps.
+        ceil: Keep a last window that hangs over the edge.
+        count_padding: Let "avg" divide by the padding too, as PyTorch does.
+        nan: With "propagate" a NaN makes its windows NaN; "omit" leaves it out.
+
+    >>> from poolconv import apply
+    >>> apply([[1, 3, 2], [4, 6, 1]], Pool("avg", size=2, ceil=True)).tolist()
+    [[3.5, 1.5]]
+    """
+
+    kind = "pool"
+    keys = (
+        choice("method", POOL_METHODS, "What each window becomes"),
+        Key("size", "N|WxH|global", "Size of the window. Default: 2.", _size),
+        *sliding_keys("the size"),
+        switch("ceil", "Keep a last, partial window."),
+        switch("count-padding", "Let avg divide by the padding too."),
+        choice("nan", NAN_RULES, "What a window does with NaN"),
+    )
+
+    def __init__(
+        self,
+        method: str = "max",
+        size: PairLike | str = 2,
+        *,
+        stride: PairLike | None = None,
+        padding: PaddingLike = 0,
+        dilation: PairLike = 1,
+        ceil: bool = False,
+        count_padding: bool = False,
+        nan: str = "propagate",
+    ) -> None:
+        super().__init__(padding, dilation)
+        self.method = choose("method", method, POOL_METHODS)
+        self.size = None if isinstance(size, str) and size == "global" else as_pair("size", size)
+        self.stride = self.size if stride is None else as_pair("stride", stride)
+        self.ceil = bool(ceil)
+        self.count_padding = bool(count_padding)
+        self.nan = choose("nan rule", nan, NAN_RULES)
+        self.keeps_labels = self.method == "mode"
+        self.picks_a_pixel = self.method in ("max", "min")
+        if count_padding and self.method != "avg":
+            raise UsageError(f"count-padding applies only to avg, not to {self.method}")
+        if self.size is None and (self.padding not in (Sides(), "valid") or self.dilation != ONE):
+            raise UsageError("a global pool reads the whole image; drop its padding and dilation")
+
+    def __str__(self) -> str:
+        return spell(
+            self.kind,
+            self.method,
+            size=self.size or "global",
+            stride=self.stride,
+            **self._unusual_spacing(),
+            ceil=self.ceil,
+            count_padding=self.count_padding,
+            nan=self.nan != "propagate" and self.nan,
+        )
+
+    def axis(self, index: int, length: int) -> Axis:
+        size = self.size[index] if self.size else length
+        stride = self.stride[index] if self.stride else size
+        return self._padded(Axis(length, size, stride, ceil=self.ceil), index)
+
+    def accepts(self, axis: Axis) -> bool:
+        return not axis.has_empty_window()
+
+    def terms_summed(self, rows: Axis, columns: Axis) -> int:
+        return rows.size * columns.size if self.method == "sum" else 1
+
+    def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
+        from poolconv.engine.pool.operation import pool
+        from poolconv.engine.pool.pooling import Pooling
+
+        pooling = Pooling(
+            self.method,
+            area=rows.size * columns.size,
+            is_full=self.size is not None and self.padding in (Sides(), "valid") and not self.ceil,
+            count_padding=self.count_padding,
+            omit_nan=self.nan == "omit",
+        )
+        return pool(pooling, values)
+
+    def explain(self, window: Window) -> Arithmetic:
+        value, samples = number(window.value), window.samples[window.real]
+        if self.nan == "omit":
+            samples = samples[samples == samples]
+        amount = count(samples.size, "value")
+        if window.winner:
+            row, column = window.winner
+            return Arithmetic([f"The {self.method} is {value}, at row {row}, column {column}."])
+        if self.method != "avg":
+            voters = " (whole pixels vote)" if self.keeps_labels and window.channels > 1 else ""
+            return Arithmetic([f"The {self.method} of {amount} is {value}{voters}."])
+        total = number(samples.sum(dtype=float))
+        padding = window.places - window.real.sum() if self.count_padding else 0
+        divisor = f"({samples.size} + {padding} of padding)" if padding else samples.size
+        return Arithmetic(
+            [f"The sum of {amount} is {total}.", f"The average is {total} / {divisor} = {value}."]
+        )

@@ -1,0 +1,81 @@
+"""What every step can tell: how it is spelled, where it reads, and what it computes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from poolconv.geometry import Axis, Mirror, Shape
+from poolconv.steps.arithmetic import Arithmetic, Window
+from poolconv.steps.syntax import Key, parse_arguments
+
+if TYPE_CHECKING:
+    from poolconv.engine.values import Values
+    from poolconv.engine.windows import Operation
+
+
+class Step(ABC):
+    """A step is a value: it compares, hashes and pickles. Do not change one once it is made.
+
+    The defaults describe a step that takes each sample to one sample. Steps import NumPy and the
+    engine only inside the methods that need them, so that plans and help stay quick.
+    """
+
+    kind: ClassVar[str]  # Its option in `run`.
+    keys: ClassVar[tuple[Key, ...]]  # Its constructor's arguments. The first goes without its name.
+    has_window: ClassVar[bool] = False
+
+    mirror = Mirror()
+    files: tuple[str, ...] = ()  # Those it was read from, which no output may replace.
+    remark: str | None = None  # What the table says under its name.
+    pad_mode: str | None = None  # Given if its padding has values, which take part.
+    input_channels: int | None = None  # Given if its weights take a certain number.
+    mixes_channels = False  # Whether it gives feature maps, no longer the image's own channels.
+    keeps_labels = False  # Whether it only chooses among whole pixels, so that indices may pass.
+    picks_a_pixel = False  # Whether each result is one winning sample, whose place can be shown.
+
+    @classmethod
+    def parse(cls, text: str, more: Mapping[str, str] | None = None) -> Self:
+        """A step from `max,size=3,stride=2`, and from any `more` keys given on their own."""
+        return cls(**parse_arguments(cls.kind, cls.keys, text, more or {}))
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """The step as `run` spells it."""
+
+    @abstractmethod
+    def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
+        """The engine's work for one tile, given the windows and what is known of the input."""
+
+    @abstractmethod
+    def explain(self, window: Window) -> Arithmetic:
+        """How one window became its value."""
+
+    def axis(self, index: int, length: int) -> Axis:
+        """Its windows down the rows (0) or across the columns (1) of an input."""
+        return Axis(length)
+
+    def accepts(self, axis: Axis) -> bool:
+        """Whether each of these windows has a result."""
+        return True
+
+    def output_channels(self, shape: Shape, alpha: bool) -> int:
+        """Fails if it cannot take an input with these channels."""
+        return shape.channels
+
+    def terms_summed(self, rows: Axis, columns: Axis) -> int:
+        """How many samples it adds into one count, for which a picture is widened."""
+        return 1
+
+    def check_runnable(self) -> None:  # noqa: B027
+        """Fails if it can only be planned."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __repr__(self) -> str:
+        return f"<{self}>"

@@ -1,0 +1,101 @@
+"""Kernels and biases from what users give: a name, typed rows, a file or an array."""
+
+import io
+import math
+import os
+import re
+from typing import Any
+
+from poolconv.errors import UsageError, choose, context, excerpt
+from poolconv.geometry import Pair
+from poolconv.image import grids
+from poolconv.steps.kernels import NAMED, Kernel, exact_kernel
+
+MAX_FILE_BYTES = 256 << 20
+_TYPED = re.compile(r"[\W\d_eE]*|.*[;\[].*|.*\d\s*,.*", re.DOTALL)
+_FILE_NAME = re.compile(r".*(\.[A-Za-z]{2,4}|[/\\][A-Za-z_][\w.-]*)", re.DOTALL)
+
+
+def named_kernel(source: object) -> str | None:
+    name = source.strip().lower() if isinstance(source, str) else None
+    return name if name in NAMED else None
+
+
+def is_file(source: object) -> bool:
+    """Whether a kernel or a bias is given as a file. Names and numbers come first."""
+    if isinstance(source, str) and not named_kernel(source):
+        looks_like_one = _FILE_NAME.fullmatch(source)
+        return bool(looks_like_one or (re.search("[A-Za-z]", source) and os.path.isfile(source)))
+    return isinstance(source, os.PathLike)
+
+
+def load_kernel(source: Any, layout: str, size: Pair | None, sigma: float | None) -> Kernel:
+    name = named_kernel(source)
+    for option, value in ("size", size), ("sigma", sigma):
+        if value is not None and not (name and option in NAMED[name].takes):
+            takers = " and ".join(key for key, named in NAMED.items() if option in named.takes)
+            raise UsageError(f"{option} applies only to {takers}; this kernel has its own weights")
+    if name:
+        return NAMED[name].build(size, sigma)
+    if isinstance(source, str) and not is_file(source) and not _TYPED.fullmatch(source):
+        choose("kernel", source, NAMED)
+    kernel = _load(source, "kernel", layout)
+    if len(kernel.shape) not in (2, 4):
+        raise UsageError(
+            f"a kernel has 2 axes, or 4 for a layer's weights, but this has shape {kernel.shape}"
+        )
+    return kernel
+
+
+def load_bias(source: Any) -> tuple[float, ...]:
+    """One number for all channels, or one for each."""
+    if isinstance(source, int | float):
+        bias = exact_kernel((1, 1), [(source if isinstance(source, int) else float(source), 1)])
+    else:
+        bias = _load(source, "bias")
+    if max(bias.shape) != len(bias.weights):
+        raise UsageError(f"a bias is one row or column of numbers, but has shape {bias.shape}")
+    return bias.weights if bias.divisor == 1 else tuple(w / bias.divisor for w in bias.weights)
+
+
+def _load(source: Any, what: str, layout: str = "oihw") -> Kernel:
+    if is_file(source):
+        with context(f"{what} file {os.fspath(source)}", UsageError), open(source, "rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+            if len(data) > MAX_FILE_BYTES:
+                raise UsageError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+            if data.startswith(b"\x93NUMPY"):
+                from poolconv.image.npy import load_npy
+
+                return _from_array(load_npy(io.BytesIO(data)), layout)
+            return _from_text(grids.decode(data), typed=False)
+    if isinstance(source, str):
+        with context(f"{what} {excerpt(source)}", UsageError):
+            return _from_text(source, typed=True)
+    with context(what, UsageError):
+        return _from_array(source, layout)
+
+
+def _from_text(text: str, *, typed: bool) -> Kernel:
+    rows = grids.split_grid(text, typed=typed).rows
+    ratios = [grids.parse_number(cell, row.place) for row in rows for cell in row.cells]
+    return exact_kernel((len(rows), len(rows[0].cells)), ratios)
+
+
+def _from_array(source: Any, layout: str) -> Kernel:
+    import numpy as np
+
+    try:
+        array = np.atleast_2d(source)
+    except ValueError:
+        raise UsageError("the rows must all be the same length") from None
+    if array.dtype.kind not in "biuf" or not array.size:
+        raise UsageError("expected an array of real numbers that is not empty")
+    if array.ndim == 4 and layout == "hwio":
+        array = array.transpose(3, 2, 0, 1)
+    weights = array.astype(np.float64).ravel().tolist()
+    if array.ndim == 4 and not np.array_equal(array, np.rint(array)):  # Trained weights.
+        if not math.isfinite(sum(weights)):
+            raise UsageError("weights must be finite numbers")
+        return Kernel(array.shape, tuple(weights))
+    return exact_kernel(array.shape, [(weight, 1) for weight in weights])

@@ -1,0 +1,53 @@
+"""Sizes and losses in words, the same in every view."""
+
+import re
+from collections.abc import Sequence
+
+from poolconv.geometry import Loss, Pair, Sides
+from poolconv.spelling import count, printable
+from poolconv.steps import Step
+
+_BREAKS = (r",(?=[a-z-]+=)|;", " ", r"[,/\\=_]")
+
+
+def size(pair: Pair) -> str:
+    return f"{pair.columns}x{pair.rows}"
+
+
+def by_side(amounts: Sequence[int]) -> list[str]:
+    return [
+        f"{amount} {side}" for amount, side in zip(amounts, Sides._fields, strict=False) if amount
+    ]
+
+
+def padding(sides: Sides) -> list[str]:
+    if len(set(sides)) == 1:
+        return [f"{sides.top} all round" if sides.top else "none"]
+    return by_side(sides)
+
+
+def loss(lost: Loss) -> str:
+    if not lost.pixels:
+        return "none"
+    return f"{count(lost.pixels, 'pixel')} ({', '.join(by_side(lost)) or 'between windows'})"
+
+
+def share(part: int, whole: int) -> str:
+    percent = 100 * part / whole
+    return "under 0.01%" if percent < 0.01 else f"{percent:.2f}%"
+
+
+def step_label(step: Step) -> str:
+    return printable(str(step))
+
+
+def wrapped(text: str, room: int) -> list[str]:
+    """Lines broken at the most natural place there is; inside a number only as a last resort."""
+    lines = []
+    while len(text) > room:
+        ends = ([found.end() for found in re.finditer(mark, text[: 2 * room])] for mark in _BREAKS)
+        fitting = ([end for end in some if room // 3 < end <= room] for some in ends)
+        cut = next((some[-1] for some in fitting if some), room)
+        lines.append(text[:cut].rstrip())
+        text = text[cut:].lstrip()
+    return [*lines, text]

@@ -1,0 +1,107 @@
+"""One output cell's arithmetic, laid out to be checked on paper."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+from rich.text import Text
+
+from poolconv.geometry import Region
+from poolconv.pipeline.explain import Calculation, Explanation
+from poolconv.spelling import count, number
+from poolconv.steps.arithmetic import Window
+from poolconv.views import phrases
+from poolconv.views.text.tables import View
+
+_MOST_SIDE = 15
+_MOST_CHANNELS = 4
+
+
+def explanation_view(explanation: Explanation, width: int) -> View:
+    for calculation in explanation.calculations:
+        (row, column, channel), layer = calculation.cell, calculation.layer
+        place = f"row {row}, column {column}"
+        if layer.output.channels > 1:
+            place += f", channel {channel}"
+        yield Text(f"Step {calculation.number}, {phrases.step_label(layer.step)}: {place}", "bold")
+        if layer.step.has_window:
+            yield ""
+            yield from _tables(calculation, width)
+        yield from calculation.arithmetic.lines
+        if calculation.transparent and layer.step.has_window:
+            yield "Alpha takes part here: colours count as far as they are visible."
+        yield ""
+    yield Text(f"Result: {number(explanation.value)}", "bold")
+    if 1 < len(pixel := explanation.calculations[-1].pixel) <= _MOST_CHANNELS:
+        yield f"All channels: {', '.join(map(number, pixel))} (choose with --channel)"
+    yield _origin(explanation.origin)
+
+
+def _tables(calculation: Calculation, width: int) -> Iterator[str]:
+    """The window and, if the step has weights, those and the products."""
+    window, (_, weights, products) = calculation.window, calculation.arithmetic
+    channels = window.samples.shape[2]
+    for channel in range(min(channels, _MOST_CHANNELS)):
+        blocks = [_window(window, channel, shows_padding=weights is not None)]
+        if weights is not None and products is not None:
+            if channels > 1:
+                yield f"Input channel {channel}: sum {number(products[:, :, channel].sum())}"
+            blocks.append(["kernel", "", *_aligned(_cells(weights[:, :, channel]))])
+            blocks.append(["products", "", *_aligned(_cells(products[:, :, channel]))])
+        yield from _side_by_side(blocks, width)
+        yield ""
+    if channels > _MOST_CHANNELS and products is not None:
+        rest = number(products[:, :, _MOST_CHANNELS:].sum())
+        yield f"Input channels {_MOST_CHANNELS} to {channels - 1}: sum {rest}"
+    if not window.real.all():
+        yield "( ) marks padding."
+
+
+def _window(window: Window, channel: int, shows_padding: bool) -> list[str]:
+    """With padding in parentheses, and the winner in brackets."""
+    cells = _cells(window.samples[:, :, channel])
+    for (i, j), is_real in np.ndenumerate(window.real[:_MOST_SIDE, :_MOST_SIDE]):
+        if not is_real:
+            cells[i][j] = f"({cells[i][j] if shows_padding else '-'})"
+        elif window.winner == (window.rows[i], window.columns[j]):
+            cells[i][j] = f"[{cells[i][j]}]"
+        else:
+            cells[i][j] += " "
+    heading = ["", *(f"c{column} " for column in window.columns[:_MOST_SIDE])]
+    labels = [f"r{row}" for row in window.rows[:_MOST_SIDE]]
+    labelled = [[label, *row] for label, row in zip_longest(labels, cells, fillvalue="")]
+    return ["window", *_aligned([heading, *labelled])]
+
+
+def _cells(values: Any) -> list[list[str]]:
+    more = ["..."] if values.shape[1] > _MOST_SIDE else []
+    rows = [
+        [*(number(value, digits=5) for value in row[:_MOST_SIDE]), *more]
+        for row in values[:_MOST_SIDE]
+    ]
+    return [*rows, ["..."]] if len(values) > _MOST_SIDE else rows
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
+
+
+def _side_by_side(blocks: list[list[str]], width: int) -> Iterator[str]:
+    widths = [max(map(len, block)) + 5 for block in blocks]
+    if sum(widths) - 5 > width:
+        yield from (line for block in blocks for line in ["", *filter(None, block)])
+        return
+    for lines in zip_longest(*blocks, fillvalue=""):
+        yield "".join(map(str.ljust, lines, widths)).rstrip()
+
+
+def _origin(origin: Region) -> str:
+    if not origin.pixels:
+        return "It depends on padding alone."
+    (top, bottom), (left, right) = origin.bounds
+    return (
+        f"It depends on {count(origin.pixels, 'pixel')} of the original, "
+        f"in rows {top}..{bottom} and columns {left}..{right}."
+    )

@@ -1,0 +1,75 @@
+"""A plan with its working shown: each formula, each window, and the sizes that would suit."""
+
+from collections.abc import Callable, Iterator
+
+from rich.text import Text
+
+from poolconv.geometry import Axis, Sides
+from poolconv.planning.plan import Layer, Plan
+from poolconv.planning.sizes import lossless_sizes, smallest_input
+from poolconv.views import phrases
+from poolconv.views.text.tables import View, steps_table, unread_line
+
+
+def plan_view(plan: Plan, width: int) -> View:
+    yield steps_table(plan, width)
+    for number, layer in enumerate(plan.layers, 1):
+        if layer.step.has_window:
+            yield ""
+            yield Text(f"{number}. {phrases.step_label(layer.step)}", "bold")
+            yield from (f"   {label:<9}{fact}" for label, fact in _facts(layer))
+    yield ""
+    yield unread_line(plan)
+    yield f"Smallest input that works: {smallest_input(plan.steps)}."
+    if any(layer.dropped.pixels for layer in plan.layers):
+        sizes = " and ".join(str(size) for size in lossless_sizes(plan.steps, plan.input) if size)
+        yield f"Nearest sizes that drop nothing: {sizes or 'none nearby'}."
+
+
+def _facts(layer: Layer) -> Iterator[tuple[str, str]]:
+    yield from _on_each_axis(layer, "size", _formula)
+    yield from _on_each_axis(layer, "windows", _windows)
+    if any(layer.padding):
+        mode = layer.step.pad_mode
+        yield "padding", ", ".join(phrases.padding(layer.padding)) + (f" ({mode})" if mode else "")
+        bottom, right = (min(max(a.slack, 0), a.after) for a in (layer.rows, layer.columns))
+        if unused := phrases.by_side(Sides(bottom=bottom, right=right)):
+            yield "", f"of which no window reads {', '.join(unused)}"
+    yield "dropped", phrases.loss(layer.dropped)
+    field, stride = phrases.size(layer.receptive_field), phrases.size(layer.total_stride)
+    yield "sees", f"receptive field {field}, total stride {stride}"
+
+
+def _on_each_axis(
+    layer: Layer, label: str, tell: Callable[[Axis], str]
+) -> Iterator[tuple[str, str]]:
+    across, down = tell(layer.columns), tell(layer.rows)
+    if across == down:
+        yield label, across
+    else:
+        yield label, f"width:  {across}"
+        yield "", f"height: {down}"
+
+
+def _formula(axis: Axis) -> str:
+    padding = f" + {axis.before} + {axis.after}" if axis.before or axis.after else ""
+    span = f"({axis.dilation} x ({axis.size} - 1) + 1)" if axis.dilation > 1 else axis.size
+    rounding = "ceil" if axis.slack < 0 else "floor"
+    formula = f"{rounding}(({axis.length}{padding} - {span}) / {axis.stride}) + 1 = {axis.output}"
+    refused = axis.ceil and axis.slack > 0
+    return f"{formula} (one more would start past the last pixel)" if refused else formula
+
+
+def _windows(axis: Axis) -> str:
+    first, last = (f"{taps[0]}..{taps[-1]}" for taps in map(axis.taps, (0, axis.output - 1)))
+    if axis.output == 1:
+        return f"only {first}"
+    overlap = axis.span - axis.stride
+    spacing = (
+        f"overlap by {overlap}"
+        if overlap > 0
+        else f"gaps of {-overlap}"
+        if overlap
+        else "no overlap"
+    )
+    return f"first {first}, last {last}; {spacing}"

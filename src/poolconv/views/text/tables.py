@@ -1,0 +1,78 @@
+"""The report for one input."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.cells import cell_len
+from rich.table import Table
+from rich.text import Text
+
+from poolconv.pipeline.report import Report
+from poolconv.planning.plan import Plan
+from poolconv.runtime.files import shown
+from poolconv.spelling import count, printable
+from poolconv.views import phrases
+
+View = Iterator[Table | Text | str]  # A plain string is one line, printed as it is.
+
+_LEAST_FIRST_COLUMN = 14
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[list[str]]], width: int) -> Table:
+    """Cells are lists of lines. Only the first column wraps, so that no number is ever cut."""
+    columns = list(zip([header.split("\n") for header in headers], *rows, strict=True))
+    others = sum(max(cell_len(line) for cell in c for line in cell) + 3 for c in columns[1:])
+    room = max(width - others - 4, _LEAST_FIRST_COLUMN)
+    result = Table(*headers, box=box.ROUNDED, show_lines=any(len(row[0]) > 1 for row in rows))
+    for first, *rest in rows:
+        wrapped = [part for line in first for part in phrases.wrapped(line, room)]
+        result.show_lines |= len(wrapped) > 1 or any(len(cell) > 1 for cell in rest)
+        result.add_row(*(Text("\n".join(cell)) for cell in (wrapped, *rest)))
+    return result
+
+
+def steps_table(plan: Plan, width: int) -> Table:
+    rows = []
+    for layer in plan.layers:
+        remarks, dropped = [f"({layer.step.remark})"] if layer.step.remark else [], layer.dropped
+        losses = [*phrases.by_side(dropped), count(dropped.pixels, "pixel")]
+        rows.append(
+            [
+                [phrases.step_label(layer.step), *remarks],
+                [str(layer.input)],
+                [str(layer.output)],
+                phrases.padding(layer.padding),
+                losses if dropped.pixels else ["none"],
+            ]
+        )
+    axes = "WxHxC" if max(plan.input.channels, plan.output.channels) > 1 else "WxH"
+    return table(["Step", f"Input\n{axes}", f"Output\n{axes}", "Padding", "Dropped"], rows, width)
+
+
+def unread_line(plan: Plan) -> str:
+    if not (unread := plan.unread).pixels:
+        if any(layer.dropped.pixels for layer in plan.layers):
+            return "Unread: none; what was dropped also reached other windows, which were kept."
+        return "Unread: none; every input pixel is read."
+    share = phrases.share(unread.pixels, plan.input.pixels)
+    return f"Unread: {phrases.loss(unread)}, {share} of the input."
+
+
+def report_view(report: Report, width: int) -> View:
+    output = printable(shown(report.output or "", "output"))
+    if report.plan is None:
+        yield f"Skipped: {output} exists."
+        return
+    yield steps_table(report.plan, width)
+    yield unread_line(report.plan)
+    yield from clipping(report.clipped_low, report.clipped_high)
+    yield from (f"Note: {printable(note)}." for note in report.notes)
+    frames = f"{report.frames} frames of " if report.frames > 1 else ""
+    verb = "Wrote" if report.status == "written" else "Would write"
+    yield f"{verb} {output} ({frames}{report.plan.output}, {report.dtype})."
+
+
+def clipping(low: int, high: int) -> View:
+    if low or high:
+        line = f"Clipped: {low} low and {high} high; a wider type (NPY, TIFF) or --range avoids it."
+        yield Text(line, "yellow")
