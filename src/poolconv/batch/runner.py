@@ -19,7 +19,7 @@ from poolconv.steps import Step
 
 MEMORY_BYTES = 2 << 30
 MANY_FILES = 500  # From here on, worker processes repay their start.
-_LEAD = 64  # Reports are small, so threads may run well past a slow file.
+_LEAD = 32  # Reports are small, so threads may run well past a slow file.
 
 
 class Budget:

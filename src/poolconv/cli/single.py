@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import sys
 import threading
 import time
@@ -15,12 +16,14 @@ from poolconv.cli.request import Request
 from poolconv.errors import UsageError, describe
 from poolconv.pipeline.outputs import Outputs
 from poolconv.pipeline.report import Report
+from poolconv.runtime import startup
 from poolconv.runtime.files import STANDARD, is_standard_output, shown
 
 if TYPE_CHECKING:
     from poolconv.views.text.progress import Bar
 
 _PATIENCE_SECONDS = 0.5
+_SLOW_BYTES = 1 << 20
 
 
 def run_single(request: Request) -> int:
@@ -29,6 +32,8 @@ def run_single(request: Request) -> int:
     printer = Printer(request.json, request.quiet, to_stderr=is_standard_output(output))
     if source == STANDARD and sys.stdin.isatty() and not request.options.dry_run:
         complain("reading standard input; end it with Ctrl-D")
+    if printer.prints_tables and os.path.isfile(source) and os.path.getsize(source) > _SLOW_BYTES:
+        startup.preload("poolconv.views.text.tables", "rich.console")
     try:
         report = _run(request, source, output, printer)
     except (UsageError, BrokenPipeError):

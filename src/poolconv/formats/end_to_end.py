@@ -16,6 +16,7 @@ class Picture(ABC):
     header: Header
     seekable = False
     held_rows = 1
+    keeps_its_bytes = False  # Whether, once skipped, it needs the source no more.
 
     @abstractmethod
     def frame(self, threads: int) -> Frame:
@@ -63,6 +64,7 @@ class _Stored(Series):
 
     def __init__(self, reader: EndToEndReader, first: Picture, offsets: list[int]) -> None:
         self._reader, self._offsets = reader, offsets
+        self._only = first if first.keeps_its_bytes and offsets == [0] else None
         self.header = first.header._replace(frames=len(offsets))
         self.seekable = first.seekable
         self.held_rows = first.held_rows
@@ -70,7 +72,7 @@ class _Stored(Series):
     def frames(self, threads: int) -> Iterator[Frame]:
         for offset in self._offsets:
             self._reader.source.seek(offset)
-            yield self._reader.read_picture().frame(threads)
+            yield (self._only or self._reader.read_picture()).frame(threads)
 
 
 class _Piped(Series):

@@ -8,7 +8,11 @@ import sys
 
 _IMPORTS_OBJECTS = 100_000  # More than the imports make, so no collection interrupts them.
 _SWITCH_SECONDS = 0.0002
-_LARGEST_REUSED_BYTES = 31 << 20  # Just under glibc's limit.
+_MALLOC_SETTINGS = (
+    (-1, 64 << 20),  # M_TRIM_THRESHOLD
+    (-3, 32 << 20),  # M_MMAP_THRESHOLD
+    (-8, 1),  # M_ARENA_MAX
+)
 
 blas_has_one_thread = False
 
@@ -23,9 +27,25 @@ def tune_process() -> None:
     gc.set_threshold(_IMPORTS_OBJECTS)
     # A codec's thread needs the interpreter only for a moment; by default it waits 5 ms for it.
     sys.setswitchinterval(_SWITCH_SECONDS)
-    # glibc returns freed blocks to the system, and faults them in again, until it has once freed a
-    # larger one. This one is never touched, so it costs nothing, and bands then reuse memory.
-    bytes(_LARGEST_REUSED_BYTES)
+
+
+def reuse_memory() -> None:
+    """Call before the work. Left alone, glibc hands each freed band back to the system, to be
+    faulted in again, and keeps a heap for each thread, which doubles the peak."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            for setting, value in _MALLOC_SETTINGS:
+                mallopt(setting, value)
+
+
+def preload(*modules: str) -> None:
+    """Import on another thread, while a codec works, what will be needed only afterwards."""
+    import threading
+    from importlib import import_module
+
+    threading.Thread(target=lambda: list(map(import_module, modules)), daemon=True).start()
 
 
 def leave(status: int) -> None:

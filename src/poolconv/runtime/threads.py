@@ -8,6 +8,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, islice, pairwise
+from threading import Event
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -23,39 +25,40 @@ def thread_count(jobs: int | None) -> int:
     return os.cpu_count() or 1
 
 
-def read_ahead(items: Iterable[Item], lead: int) -> Iterator[Item]:
-    """The same items, made on another thread that stays at most `lead` ahead: a bounded queue."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    boxed = ([item] for item in items)  # So that an empty box can mark the end.
-    pool = ThreadPoolExecutor(1)
-    try:
-        queue = deque(pool.submit(lambda: next(boxed, [])) for _ in range(lead))
-        while box := queue.popleft().result():
-            queue.append(pool.submit(lambda: next(boxed, [])))
-            yield box.pop()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # The thread may be waiting on a pipe.
-
-
 def ordered_map(
-    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int, lead: int = 1
+    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int, lead: int = 2
 ) -> Iterator[Outcome]:
-    """Like `map`, but making the items, the work and the caller's own turn all overlap.
+    """Like `map`, behind a bounded queue: `lead` outcomes for each thread, under way or waiting.
 
-    Besides one for each thread, at most `lead` items are under way.
+    Threads take turns to make an item, and each then works on its own, which is in its cache. The
+    caller never waits for an item, so a slow pipe holds no outcome back.
     """
     if threads == 1:
         yield from map(work, items)
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(threads)
+    remaining = iter(items)
+
+    def take_turn(turn: Event, next_turn: Event) -> list[Outcome]:
+        turn.wait()
+        try:
+            taken = list(islice(remaining, 1))
+        finally:
+            next_turn.set()
+        return [work(item) for item in taken]
+
+    pool, first = ThreadPoolExecutor(threads), Event()
+    first.set()
+    turns = pairwise(chain([first], iter(Event, None)))
+    futures = (pool.submit(take_turn, *pair) for pair in turns)
     try:
-        for future in read_ahead((pool.submit(work, item) for item in items), threads + lead - 1):
-            yield future.result()
+        queue = deque(islice(futures, threads * lead))
+        while outcomes := queue.popleft().result():
+            queue.append(next(futures))
+            yield outcomes.pop()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)  # A thread may be waiting on a pipe.
 
 
 def shared_map(

@@ -4,7 +4,6 @@ import io
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 import simplejpeg
@@ -62,7 +61,7 @@ class JpegReader(EndToEndReader):
 
 
 class _Picture(Picture):
-    seekable = True
+    seekable = keeps_its_bytes = True
 
     def __init__(self, source: Source) -> None:
         self._source, self._splitter = source, Splitter(lambda: source.some(_READ_BYTES))
@@ -98,24 +97,17 @@ class _Picture(Picture):
         listed = xmp.count(b"image/jpeg") - 1
         return max(listed, 1) if any(mark in xmp for mark in _XMP_EXTRAS) else 0
 
-    @cached_property
-    def _data(self) -> memoryview:
-        """The whole picture. If its end is lost, the decoder will say what else is."""
-        splitter = self._splitter
-        with suppress(EOFError):
-            for _ in splitter:
-                pass
-            self._source.put_back(bytes(splitter.data[splitter.at :]))
-            del splitter.data[splitter.at :]
-        return memoryview(splitter.data)
-
     def skip(self) -> None:
-        shape = self.header.shape
-        if shape.pixels > _PIXELS_IN_A_BYTE * len(self._data) and self._is_huffman:
+        """Takes in the whole picture. If its end is lost, the decoder will say what else is."""
+        splitter, shape = self._splitter, self.header.shape
+        with suppress(EOFError):
+            self._source.put_back(splitter.finish())
+        if shape.pixels > _PIXELS_IN_A_BYTE * len(splitter.data) and self._is_huffman:
             raise corrupt("JPEG", f"far too little data for {shape.width}x{shape.height} pixels")
 
     def frame(self, threads: int) -> Frame:
-        self.skip()
+        if not self._splitter.is_finished:
+            self.skip()
         return WholeFrame(self._decode)
 
     def _decode(self) -> Array:
@@ -124,8 +116,10 @@ class _Picture(Picture):
         if channels > 1 and not is_usual:  # simplejpeg knows only the usual ways to subsample.
             from PIL.JpegImagePlugin import JpegImageFile
 
-            return np.asarray(JpegImageFile(io.BytesIO(self._data)))
-        samples: Array = simplejpeg.decode_jpeg(self._data, COLOUR_SPACES[channels], strict=True)
+            return np.asarray(JpegImageFile(io.BytesIO(self._splitter.data)))
+        samples: Array = simplejpeg.decode_jpeg(
+            self._splitter.data, COLOUR_SPACES[channels], strict=True
+        )
         return ~samples if channels == 4 else samples  # JPEG stores ink inverted.
 
 

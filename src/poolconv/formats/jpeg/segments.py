@@ -27,7 +27,7 @@ class Splitter:
 
     def __init__(self, more: Callable[[], bytes]) -> None:
         self._more = more
-        self.data = bytearray()
+        self.data, self.is_finished = bytearray(), False
         self.at = len(START)  # After the last segment found; in the end, after the picture.
 
     def __iter__(self) -> Iterator[Segment]:
@@ -54,6 +54,15 @@ class Splitter:
             if segment.marker == SCAN:
                 return segments
         raise EOFError
+
+    def finish(self) -> bytes:
+        """Go on to the picture's end, and give back the bytes that follow it."""
+        self.is_finished = True
+        for _ in self:
+            pass
+        spare = bytes(self.data[self.at :])
+        del self.data[self.at :]
+        return spare
 
     def _extend_to(self, length: int) -> None:
         while len(self.data) < length:

@@ -59,6 +59,18 @@ class Chunk(NamedTuple):
         return self.kind.decode("latin-1")
 
 
-def pack(kind: bytes, body: bytes | bytearray = b"") -> bytes:
+def pack(kind: bytes, body: bytes = b"") -> bytes:
     checksum = isal_zlib.crc32(body, isal_zlib.crc32(kind))
     return b"".join((len(body).to_bytes(4), kind, body, checksum.to_bytes(_CHECKSUM_BYTES)))
+
+
+def pack_between(
+    before: bytes, kind: bytes, body: list[bytes | memoryview], after: bytes
+) -> bytearray:
+    """A large chunk with its neighbours, copied only once."""
+    length = sum(map(len, body)).to_bytes(4)
+    data = bytearray().join([before, length, kind, *body, bytes(_CHECKSUM_BYTES), after])
+    end = len(data) - len(after) - _CHECKSUM_BYTES
+    checksum = isal_zlib.crc32(memoryview(data)[len(before) + len(length) : end])
+    data[end : end + _CHECKSUM_BYTES] = checksum.to_bytes(_CHECKSUM_BYTES)
+    return data

@@ -5,20 +5,21 @@ libpng undoes the filters of each band, given as a small uncompressed PNG, while
 """
 
 import io
-import logging
 from collections.abc import Iterator
+from queue import SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
-from imagecodecs import deflate_encode, png_decode
+from imagecodecs import png_decode
 from isal import igzip_lib
 
-from poolconv.formats.png.chunks import COLOUR_TYPES, HEADER, SIGNATURE, pack
-from poolconv.formats.png.filters import NONE
+from poolconv.formats.png import zlib_stream
+from poolconv.formats.png.chunks import COLOUR_TYPES, HEADER, SIGNATURE, pack, pack_between
+from poolconv.formats.png.filters import NONE, SUB
 from poolconv.formats.reader import corrupt
 from poolconv.image.arrays import UINT8, UINT16, Array, split
 from poolconv.image.frames import rows_in_band
-from poolconv.runtime.threads import read_ahead
+from poolconv.runtime.threads import ordered_map
 
 LIBPNG_LONGEST_SIDE = 1_000_000
 # The seven passes of interlacing, each as its first row and column and the steps between them.
@@ -31,10 +32,9 @@ _ADAM7 = (
     (0, 1, 2, 2),
     (1, 0, 2, 1),
 )
-_BANDS_AHEAD = 2
-
-# libpng's warnings are about harmless things; damage raises an error.
-logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+_MOST_THREADS = 4  # Inflating cannot feed more.
+_BANDS_AT_ONCE = 2  # Fewer turns between threads, each of which may idle a core.
+_INPUT_BYTES = 512 << 10
 
 
 class Raster(NamedTuple):
@@ -76,12 +76,21 @@ class _Inflater:
         """Exactly this many bytes, in pieces."""
         pieces = []
         while count:
-            more = next(self._compressed, None) if self._stream.needs_input else b""
-            if more is None or self._stream.eof:
+            more = self._more() if self._stream.needs_input else None
+            if more == b"" or self._stream.eof:
                 raise corrupt("PNG", "its pixel data ends too soon")
-            pieces.append(self._stream.decompress(more, count))
+            pieces.append(self._stream.decompress(more or b"", count))
             count -= len(pieces[-1])
         return pieces
+
+    def _more(self) -> bytes:
+        """Chunks are often small, and each call would wait its turn for the interpreter."""
+        pieces, size = [], 0
+        for piece in self._compressed:
+            pieces.append(piece)
+            if (size := size + len(piece)) >= _INPUT_BYTES:
+                break
+        return b"".join(pieces)
 
     def finish(self) -> None:
         """The stream's own checksum comes last."""
@@ -91,33 +100,55 @@ class _Inflater:
 
 
 def _bands(raster: Raster, inflater: _Inflater, threads: int) -> Iterator[Array]:
-    line_bytes = 1 + raster.row_bytes  # Each row follows its filter's code.
-    bands = split(
-        range(raster.height),
-        rows_in_band(raster.width * raster.channels * -(-raster.depth // 8) + 1),
-    )
-    filtered: Iterator[list[bytes]] = (inflater.take(len(rows) * line_bytes) for rows in bands)
-    if threads > 1 and len(bands) > 1:
-        filtered = read_ahead(filtered, _BANDS_AHEAD)
+    """While one thread inflates a band, others unfilter those before it."""
     # Filters look only at whole bytes, so samples of fewer bits pass for 8-bit grey.
     whole = raster if raster.depth >= 8 else raster._replace(width=raster.row_bytes, depth=8)
-    above = bytes(raster.row_bytes)
-    for pieces in filtered:
-        band = _unfilter(whole, b"".join([bytes([NONE]), above, *pieces]))[1:]
-        above = band[-1].astype(band.dtype.newbyteorder(">")).tobytes()
+    rows = _BANDS_AT_ONCE * rows_in_band(1 + raster.row_bytes * 8 // min(raster.depth, 8))
+    threads = min(threads, _MOST_THREADS) if raster.height > rows else 1
+    for band in ordered_map(_FilteredBand.unfilter, _filtered(whole, inflater, rows), threads):
         yield band if raster.depth >= 8 else _unpack(band, raster)
 
 
-def _unfilter(raster: Raster, lines: bytes) -> Array:
-    height = len(lines) // (1 + raster.row_bytes)
-    header = HEADER.pack(raster.width, height, raster.depth, COLOUR_TYPES[raster.channels], 0, 0, 0)
-    stored = pack(b"IDAT", deflate_encode(lines, level=0))
-    file = b"".join((SIGNATURE, pack(b"IHDR", header), stored, pack(b"IEND")))
-    if raster.width <= LIBPNG_LONGEST_SIDE:
-        return np.atleast_3d(png_decode(file))
-    from PIL.PngImagePlugin import PngImageFile
+class _FilteredBand:
+    """Rows of bytes, each after its filter's code. Most filters need the row above."""
 
-    return np.atleast_3d(np.asarray(PngImageFile(io.BytesIO(file))))
+    def __init__(self, raster: Raster, lines: memoryview, above: SimpleQueue[bytes] | None) -> None:
+        self._raster, self._lines = raster, lines
+        self._above = above if lines[0] > SUB else None
+        self.last_row: SimpleQueue[bytes] = SimpleQueue()
+
+    def unfilter(self) -> Array:
+        above = last_row = bytes(self._raster.row_bytes)
+        try:
+            band = self._decode(bytes([NONE]) + (self._above.get() if self._above else above))[1:]
+            last_row = band[-1].astype(band.dtype.newbyteorder(">")).tobytes()
+        finally:
+            self.last_row.put(last_row)  # After an error too, or the next band would wait for ever.
+        return band
+
+    def _decode(self, first_line: bytes) -> Array:
+        _, width, channels, depth, _ = self._raster
+        height = 1 + len(self._lines) // len(first_line)
+        header = pack(b"IHDR", HEADER.pack(width, height, depth, COLOUR_TYPES[channels], 0, 0, 0))
+        stream = zlib_stream.stored(first_line, self._lines)
+        file = pack_between(SIGNATURE + header, b"IDAT", stream, pack(b"IEND"))
+        if width <= LIBPNG_LONGEST_SIDE:
+            return np.atleast_3d(png_decode(file))
+        from PIL.PngImagePlugin import PngImageFile
+
+        return np.atleast_3d(np.asarray(PngImageFile(io.BytesIO(file))))
+
+
+def _filtered(raster: Raster, inflater: _Inflater, rows: int) -> Iterator[_FilteredBand]:
+    """Where it can, a band begins with a row that needs none above, so that it need not wait."""
+    line_bytes, rest, above = 1 + raster.row_bytes, b"", None
+    for wanted in split(range(raster.height), rows):
+        lines = b"".join([rest, *inflater.take(len(wanted) * line_bytes)])
+        codes = lines[len(rest) :: line_bytes]
+        fresh = max(codes.rfind(NONE), codes.rfind(SUB)) if wanted.stop < raster.height else 0
+        end = len(rest) + fresh * line_bytes if fresh > 0 else len(lines)
+        yield (band := _FilteredBand(raster, memoryview(lines)[:end], above))
+        rest, above = lines[end:], band.last_row
 
 
 def _unpack(band: Array, raster: Raster) -> Array:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from isal import isal_zlib
 
+from poolconv.formats.png import zlib_stream
 from poolconv.formats.png.chunks import COLOUR_TYPES, FRAME, HEADER, PALETTE, SIGNATURE, pack
 from poolconv.formats.png.filters import AVERAGE, NONE, PAETH, SUB, UP, filtered
 from poolconv.formats.writer import Writable, Writer
@@ -17,12 +18,11 @@ from poolconv.image.arrays import UINT8, Array
 from poolconv.image.frames import rows_in_band
 from poolconv.image.header import Header
 
-_ZLIB_HEADER, _LAST_BLOCK = b"\x78\x5e", b"\x03\x00"
-_ADLER_MODULUS = 65521
 _PIECE_BYTES = 256 << 10
 _SAMPLE_BYTES = 8 << 10
 _JUDGED_BYTE = 7  # Filters are judged on one byte in this many, which visits every channel.
 _NOISE_RATIO = 0.65  # No filter helps data that deflates worse than this.
+_FEW_REPEATS_RATIO = 0.5  # Nor does searching hard for repeats, beyond this.
 _WORTHWHILE_RATIO = 0.97
 
 
@@ -92,18 +92,12 @@ def _delay(milliseconds: float) -> tuple[int, int]:
 
 def _zlib_stream(bands: Iterator[_Band], height: int) -> Iterator[bytes]:
     """One frame's bands, between a zlib header and the checksum of them all."""
-    prefix, low, high = _ZLIB_HEADER, 1, 0
-    while height:
-        band = next(bands)
+    start, adler = zlib_stream.START, 1
+    for band in bands:
         height -= band.rows
-        high = (high + (band.adler >> 16) + band.length * (low - 1)) % _ADLER_MODULUS
-        low = (low + (band.adler & 0xFFFF) - 1) % _ADLER_MODULUS
-        yield (
-            prefix
-            + band.deflated
-            + (b"" if height else _LAST_BLOCK + struct.pack(">HH", high, low))
-        )
-        prefix = b""
+        adler = zlib_stream.join_adlers(adler, band.adler, band.length)
+        yield b"".join((start, band.deflated, b"" if height else zlib_stream.end(adler)))
+        start = b""
 
 
 def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
@@ -119,8 +113,8 @@ def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
         )
         kinds = (NONE,) if indexed else (UP, SUB, AVERAGE, PAETH)
     else:
-        deflater = isal_zlib.compressobj(2, wbits=-15)
-        kinds = (UP,) if indexed or _up_will_do(rows, step) else (PAETH, SUB, UP)
+        level, window_bits, kinds = _quick_settings(rows, step, indexed)
+        deflater = isal_zlib.compressobj(level, wbits=-window_bits)
     pieces, adler = [], 1
     height = max(_PIECE_BYTES // rows.shape[1], 1)
     for top in range(0, len(rows), height):
@@ -133,14 +127,17 @@ def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
     return _Band(len(rows), b"".join(pieces), rows.size + len(rows), adler)
 
 
-def _up_will_do(rows: Array, step: int) -> bool:
-    """Whether a sample shows that the dearer filters would gain next to nothing."""
+def _quick_settings(rows: Array, step: int, indexed: bool) -> tuple[int, int, tuple[int, ...]]:
+    """isal's level and window, and the filters to try, as far as a sample shows them to pay."""
     sample = rows[len(rows) // 2 - 1 :][: _SAMPLE_BYTES // rows.shape[1] + 2, :_SAMPLE_BYTES]
 
-    def size(kind: int) -> int:
-        return len(isal_zlib.compress(filtered(sample, step, [kind])[1:].data, 1))
+    def ratio(kind: int) -> float:
+        lines = filtered(sample, step, [kind])[1:]
+        return len(isal_zlib.compress(lines.data, 1)) / lines.size
 
-    if len(sample) < 2:
-        return True
-    by_up = size(UP)
-    return by_up > _NOISE_RATIO * sample[1:].size or _WORTHWHILE_RATIO * by_up < size(PAETH)
+    if indexed or len(sample) < 2:
+        return 2, 15, (UP,)
+    by_up = ratio(UP)
+    up_will_do = by_up > _NOISE_RATIO or _WORTHWHILE_RATIO * by_up < ratio(PAETH)
+    level, window_bits = (1, 12) if by_up > _FEW_REPEATS_RATIO else (2, 15)
+    return level, window_bits, (UP,) if up_will_do else (PAETH, SUB, UP)

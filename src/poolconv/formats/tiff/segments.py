@@ -1,16 +1,19 @@
 """A TIFF page's strips or tiles, decoded as their rows are needed."""
 
 import math
+import threading
+from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from imagecodecs import deflate_decode, delta_decode
 from tifffile import COMPRESSION, PREDICTOR
 
+from poolconv.formats.reader import corrupt
 from poolconv.formats.source import Source
-from poolconv.image.arrays import UINT8, Array
-from poolconv.image.frames import BAND_BYTES, Frame, join_rows
+from poolconv.image.arrays import UINT8, Array, cut
+from poolconv.image.frames import BAND_BYTES, Frame
 from poolconv.runtime.threads import shared_map
 
 _DEFLATE = (COMPRESSION.DEFLATE, COMPRESSION.ADOBE_DEFLATE)
@@ -31,47 +34,61 @@ def slab_rows(page: Any) -> int:
     return int(rows * max(_BANDS_IN_A_SLAB * BAND_BYTES // (rows * row_bytes), 1))
 
 
+class _Segment(NamedTuple):
+    plane: int
+    top: int
+    left: int
+    samples: Array  # (rows, columns, samples)
+
+
 class SegmentedFrame(Frame):
-    """One layer of a page, which nearly always has only one. It keeps the slabs last read, so
-    reading on, upwards or downwards, decodes each only once."""
+    """One layer of a page, which nearly always has only one. It keeps the slab last read, so
+    reading on, upwards or downwards, decodes each slab only once."""
 
     def __init__(self, source: Source, page: Any, layer: int, threads: int) -> None:
         self._source, self._page, self._layer, self._threads = source, page, layer, threads
         self._key = page.keyframe
-        self._slab_rows = slab_rows(self._key)
-        self._slabs: dict[range, Array] = {}
+        self._slab_rows, self._has_plain_floats = slab_rows(self._key), _has_plain_floats(self._key)
+        self._slabs: dict[int, list[_Segment]] = {}  # By first row.
+        # Made here, since tifffile reads these tags from the file when first asked.
+        tables = {"jpegtables": page.jpegtables, "jpegheader": self._key.jpegheader}
+        self._decode_any = partial(self._key.decode, _fullsize=self._key.is_tiled, **tables)
 
     def read(self, rows: range) -> Array:
-        every, height = range(self._key.imagelength), self._slab_rows
-        tops = range(rows.start // height * height, rows.stop, height)
-        wanted = [every[top : top + height] for top in tops]
-        self._slabs = {slab: self._slabs[slab] for slab in wanted if slab in self._slabs}
-        self._slabs |= {slab: self._decode_slab(slab) for slab in wanted if slab not in self._slabs}
-        return join_rows([(slab, self._slabs[slab]) for slab in wanted], rows)
+        planes, _, _, width, samples = self._key.shaped
+        band = np.empty((planes, len(rows), width, samples), self._key.dtype)
+        tops = range(rows.start // self._slab_rows * self._slab_rows, rows.stop, self._slab_rows)
+        self._slabs = {top: self._slabs[top] for top in tops if top in self._slabs}
+        for top in tops:
+            if top not in self._slabs:
+                self._slabs[top] = self._decode_slab(top)
+            for segment in self._slabs[top]:
+                _paste(segment, band[segment.plane], rows)
+        band = band[0] if planes == 1 else band[..., 0].transpose(1, 2, 0)
+        return band.view(UINT8) if band.dtype.kind == "b" else band
 
-    def _decode_slab(self, rows: range) -> Array:
+    def _decode_slab(self, top: int) -> list[_Segment]:
         planes, *lengths, samples = self._key.shaped
         depth, height, width = size = segment_shape(self._key)
         grid = (planes, *(-(-length // side) for length, side in zip(lengths, size, strict=True)))
-        slab = np.empty((planes, len(rows), lengths[2], samples), self._key.dtype)
-
-        def decode(item: tuple[tuple[int, ...], int, bytes]) -> None:
-            (plane, _, down, across), index, data = item
-            target = slab[plane, down * height - rows.start :, across * width :][:height, :width]
-            if data:
-                segment = self._decode(data, index)[self._layer % depth]
-                target[...] = segment[: target.shape[0], : target.shape[1]]
-            else:  # A sparse file leaves out what is empty.
-                target[...] = self._key.nodata
-
-        downs = range(rows.start // height, -(-rows.stop // height))
+        downs = range(grid[2])[top // height : (top + self._slab_rows) // height]
         places = list(product(range(planes), [self._layer // depth], downs, range(grid[3])))
         indices = np.ravel_multi_index(tuple(zip(*places, strict=True)), grid).tolist()
-        shared_map(
-            decode, list(zip(places, indices, map(self._load, indices), strict=True)), self._threads
-        )
-        band = slab[0] if planes == 1 else slab[..., 0].transpose(1, 2, 0)
-        return band.view(UINT8) if band.dtype == bool else band
+        reading = threading.Lock()
+
+        def decode(item: tuple[tuple[int, ...], int]) -> _Segment:
+            (plane, _, down, across), index = item
+            with reading:
+                data = self._load(index)
+            if data:
+                decoded = self._decode(data, index)[self._layer % depth]
+            else:  # A sparse file leaves out what is empty.
+                decoded = np.broadcast_to(self._key.nodata, (height, width, samples))
+            if len(decoded) < min(height, lengths[1] - down * height):
+                raise corrupt("TIFF", "a strip or tile has too few rows")
+            return _Segment(plane, down * height, across * width, decoded)
+
+        return shared_map(decode, list(zip(places, indices, strict=True)), self._threads)
 
     def _load(self, index: int) -> bytes:
         offset, count = self._page.dataoffsets[index], self._page.databytecounts[index]
@@ -79,22 +96,24 @@ class SegmentedFrame(Frame):
         return self._source.take(count) if offset else b""
 
     def _decode(self, data: bytes, index: int) -> Array:
-        key = self._key
-        if (
-            key.compression in _DEFLATE
-            and key.predictor == PREDICTOR.FLOATINGPOINT
-            and _is_plain(key)
-        ):
-            return _decode_floats(data, key)
-        tables = {"jpegtables": self._page.jpegtables, "jpegheader": key.jpegheader}
-        segment: Array = key.decode(data, index, _fullsize=key.is_tiled, **tables)[0]
+        if self._has_plain_floats:
+            return _decode_floats(data, self._key)
+        segment: Array = self._decode_any(data, index)[0]
         return segment
 
 
-def _is_plain(page: Any) -> bool:
-    """Whether it is a tiled page of whole floats, as large maps are."""
-    is_whole = page.bitspersample == 8 * page.dtype.itemsize
-    return bool(page.is_tiled and page.tiledepth == 1 and is_whole and page.fillorder == 1)
+def _paste(segment: _Segment, band: Array, rows: range) -> None:
+    shared = range(max(rows.start, segment.top), min(rows.stop, segment.top + len(segment.samples)))
+    if shared:
+        target = band[cut(shared, rows.start), segment.left :][:, : segment.samples.shape[1]]
+        target[...] = segment.samples[cut(shared, segment.top), : target.shape[1]]
+
+
+def _has_plain_floats(page: Any) -> bool:
+    """Whether it has tiles of whole floats, predicted and deflated, as large maps do."""
+    is_whole = page.bitspersample == 8 * page.dtype.itemsize and page.fillorder == 1
+    is_packed = page.compression in _DEFLATE and page.predictor == PREDICTOR.FLOATINGPOINT
+    return bool(page.is_tiled and page.tiledepth == 1 and is_whole and is_packed)
 
 
 def _decode_floats(data: bytes, page: Any) -> Array:
