@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from poolconv.errors import UsageError, choose
+from poolconv.errors import UsageError, choose, excerpt
 
 CHOICES = {
     "compression": ("fast", "small"),
     "range": ("clip", "signed", "normalize"),
     "alpha": ("coverage", "channel"),
+    "palette": ("indices", "colours"),
     "layout": ("hwc", "chw"),
     "dtype": (
         *(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")),
@@ -27,6 +28,8 @@ class Options:
         dtype: The output's type, such as "uint16".
         range: How values map into that type: "clip", "signed" or "normalize".
         alpha: Whether alpha is "coverage", which weighs the colours, or a plain "channel".
+        nodata: The value of missing samples, in place of the file's own; "none" if all are data.
+        palette: Whether a palette picture is read as its "indices" or its "colours".
         gray: Convert RGB to grey first.
         frame: Take only this frame or page, counting from 0.
         layout: The axes of NPY arrays, in and out: "hwc" or "chw".
@@ -42,6 +45,8 @@ class Options:
     dtype: str | None = None
     range: str | None = None
     alpha: str = "coverage"
+    nodata: float | str | None = None
+    palette: str | None = None
     gray: bool = False
     frame: int | None = None
     layout: str | None = None
@@ -57,5 +62,16 @@ class Options:
         for name, least in ("quality", 1), ("frame", 0), ("max_pixels", 1), ("jobs", 1):
             if (value := getattr(self, name)) is not None and value < least:
                 raise UsageError(f"{name.replace('_', '-')} must be at least {least}, not {value}")
+        if isinstance(self.nodata, str):
+            object.__setattr__(self, "nodata", _parse_nodata(self.nodata))
         if self.quality is not None and self.quality > 100:
             raise UsageError(f"quality must be at most 100, not {self.quality}")
+
+
+def _parse_nodata(text: str) -> float | str:
+    if text.strip().lower() == "none":
+        return "none"
+    try:
+        return int(text) if text.strip().lstrip("+-").isdecimal() else float(text)
+    except ValueError:
+        raise UsageError(f"nodata is a number, nan or none, not {excerpt(text)}") from None

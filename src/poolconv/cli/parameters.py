@@ -41,6 +41,10 @@ STRICT = _flag("--strict", help="Fail, before writing, if any pixel would be dro
 READING = [
     _flag("--gray", help="Convert to grey first."),
     _valued("--frame", metavar="N", type=int, help="Take one frame or page, counting from 0."),
+    _valued(
+        "--nodata", metavar="V|none", help="The value of missing samples. Default: the file's."
+    ),
+    _choice("palette", "How to read a palette picture. Default: indices for mode and flips."),
     _choice("layout", "Axes of NPY arrays, in and out. Default: hwc."),
     _choice("alpha", "Whether alpha weighs the colours (default) or is a plain channel."),
     _valued(

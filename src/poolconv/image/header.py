@@ -52,6 +52,8 @@ class Header(NamedTuple):
     frames: int | None = 1  # None for pictures in a pipe, which are as many as come.
     alpha: bool = False  # The last channel is coverage.
     maxval: int | None = None  # White, where that is not the type's largest value.
+    nodata: float | None = None  # Samples that equal it are missing.
+    masked: bool = False  # Whether its bands are masked arrays, which hide what is missing.
     palette: Array | None = None  # If given, the samples are indices into its rows.
     upright: Mirror = Mirror()  # The flip that makes the stored rows the picture as it is seen.
     icc: bytes | None = None

@@ -13,7 +13,7 @@ from poolconv.formats.registry import FORMATS, Format, Holds
 from poolconv.image.frames import HeldSeries, Series
 from poolconv.options import Options
 from poolconv.pipeline.computation import Computation
-from poolconv.pipeline.metadata import keeps_palette
+from poolconv.pipeline.palettes import keeps_palette
 from poolconv.pipeline.report import Report
 from poolconv.pipeline.result import Result
 from poolconv.planning.plan import Plan
@@ -130,12 +130,14 @@ class Job:
                     result.prepare(cleanup)
                 writer = format.writer()(stream, self.options)
                 writer.write(results)
+        counts = [result.missing for result in results if result.missing]
         low, high = reduce(Clipped.plus, (result.clipped for result in results))
         return self._report(destination, results, [*self._input.notes, *writer.notes])._replace(
             status="written",
             frames=sum(result.frames_done for result in results),
             clipped_low=low,
             clipped_high=high,
+            missing=(sum(a for a, _ in counts), sum(b for _, b in counts)) if counts else None,
         )
 
     def _report(self, destination: Destination, results: list[Result], more: list[str]) -> Report:

@@ -1,7 +1,5 @@
 """What the output keeps of a picture besides its values: alpha, frames, profile, resolution."""
 
-from collections.abc import Sequence
-
 from poolconv.errors import PoolconvError
 from poolconv.formats.registry import Format, Holds
 from poolconv.image.header import Header, Resolution
@@ -9,22 +7,9 @@ from poolconv.options import Options
 from poolconv.pipeline.output_type import OutputType
 from poolconv.planning.limits import Limits
 from poolconv.planning.plan import Plan
-from poolconv.steps import Step
 
 DEFAULT_DURATION = 100  # Milliseconds.
 _PROFILE_SPACES = {1: b"GRAY", 3: b"RGB "}
-
-
-def keeps_palette(source: Header, steps: Sequence[Step], format: Format, options: Options) -> bool:
-    """Whether the indices go through the steps, as a label mask needs."""
-    palette = source.palette
-    if palette is None or Holds.PALETTE not in format.holds:
-        return False
-    holds_alpha = palette.shape[1] == 3 or format.name in ("png", source.format)
-    holds_depth = palette.itemsize == source.dtype.itemsize == 1 or format.name == "tiff"
-    invents_nothing = all(step.keeps_labels for step in steps)
-    converts = options.gray or options.dtype or options.range
-    return holds_alpha and holds_depth and invents_nothing and not converts
 
 
 def output_header(

@@ -19,6 +19,7 @@ class Report(NamedTuple):
     clipped_low: int = 0
     clipped_high: int = 0
     notes: tuple[str, ...] = ()
+    missing: tuple[int, int] | None = None  # Samples in and out, if the input can have such.
 
     def noting(self, note: str) -> "Report":
         return self._replace(notes=(*self.notes, note))
@@ -36,7 +37,11 @@ class Report(NamedTuple):
             "frames": self.frames,
             "dtype": self.dtype,
             "notes": list(self.notes),
-        }
+        } | (
+            {"missing": {"input": self.missing[0], "output": self.missing[1]}}
+            if self.missing
+            else {}
+        )
 
 
 def size_json(shape: Shape) -> dict[str, int]:

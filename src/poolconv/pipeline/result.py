@@ -34,6 +34,7 @@ class Result:
         header, self._type = metadata.output_header(source, plan, self._type, format, options)
         self.header = metadata.with_frames(header, format, computation.limits, end_to_end)
         self.clipped, self.frames_done = Clipped(), 0
+        self.missing: tuple[int, int] | None = None
         self._spooled: Computation | None = None
 
     @property

@@ -114,6 +114,8 @@ class Conv(SlidingStep):
             if len(loaded.shape) == 4:
                 self.channels, self.input_channels = loaded.shape[:2]
         self.mixes_channels = self.channels is not None
+        is_plain = not (self.mixes_channels or any(self.bias))
+        self.keeps_scale = is_plain and self.kernel is not None and self.kernel.sums_to_one
 
         self._spelling = spell(
             self.kind,

@@ -38,7 +38,7 @@ class Flip(Step):
 
     kind = "flip"
     keys = (choice("axis", tuple(FLIPS), "How to mirror (horizontal swaps left and right)"),)
-    keeps_labels = True
+    keeps_labels = keeps_scale = True
 
     def __init__(self, axis: str = "horizontal") -> None:
         self.name = choose("axis", axis, FLIPS)

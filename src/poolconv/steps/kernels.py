@@ -34,6 +34,10 @@ class Kernel(NamedTuple):
     def is_whole(self) -> bool:
         return isinstance(self.weights[0], int)
 
+    @property
+    def sums_to_one(self) -> bool:
+        return math.isclose(math.fsum(self.weights), self.divisor, rel_tol=1e-7)
+
     def array(self) -> "Array":
         import numpy as np
 

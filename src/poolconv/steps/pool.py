@@ -73,6 +73,7 @@ class Pool(SlidingStep):
         self.count_padding = bool(count_padding)
         self.nan = choose("nan rule", nan, NAN_RULES)
         self.keeps_labels = self.method == "mode"
+        self.keeps_scale = self.method != "sum"
         self.picks_a_pixel = self.method in ("max", "min")
         if count_padding and self.method != "avg":
             raise UsageError(f"count-padding applies only to avg, not to {self.method}")

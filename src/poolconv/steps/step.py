@@ -33,6 +33,7 @@ class Step(ABC):
     input_channels: int | None = None  # Given if its weights take a certain number.
     mixes_channels = False  # Whether it gives feature maps, no longer the image's own channels.
     keeps_labels = False  # Whether it only chooses among whole pixels, so that indices may pass.
+    keeps_scale = False  # Whether a result means what an equal input value means, as in metres.
     picks_a_pixel = False  # Whether each result is one winning sample, whose place can be shown.
 
     @classmethod

@@ -65,11 +65,17 @@ def report_view(report: Report, width: int) -> View:
         return
     yield steps_table(report.plan, width)
     yield unread_line(report.plan)
+    yield from missing(report.missing)
     yield from clipping(report.clipped_low, report.clipped_high)
     yield from (f"Note: {printable(note)}." for note in report.notes)
     frames = f"{report.frames} frames of " if report.frames > 1 else ""
     verb = "Wrote" if report.status == "written" else "Would write"
     yield f"{verb} {output} ({frames}{report.plan.output}, {report.dtype})."
+
+
+def missing(counts: tuple[int, int] | None) -> View:
+    if counts:
+        yield f"Missing: {count(counts[0], 'sample')} in the input, {counts[1]} in the output."
 
 
 def clipping(low: int, high: int) -> View:

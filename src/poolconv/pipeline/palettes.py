@@ -1,0 +1,20 @@
+"""Whether a palette picture is its colours or its indices."""
+
+from collections.abc import Sequence
+
+from poolconv.formats.registry import Format, Holds
+from poolconv.image.header import Header
+from poolconv.options import Options
+from poolconv.steps import Step
+
+
+def keeps_palette(source: Header, steps: Sequence[Step], format: Format, options: Options) -> bool:
+    """Whether the indices go through the steps, as a label mask needs."""
+    palette = source.palette
+    if palette is None or Holds.PALETTE not in format.holds:
+        return False
+    holds_alpha = palette.shape[1] == 3 or format.name in ("png", source.format)
+    holds_depth = palette.itemsize == source.dtype.itemsize == 1 or format.name == "tiff"
+    invents_nothing = all(step.keeps_labels for step in steps)
+    converts = options.gray or options.dtype or options.range
+    return holds_alpha and holds_depth and invents_nothing and not converts
