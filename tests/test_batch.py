@@ -7,6 +7,7 @@ import signal
 import subprocess
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +18,10 @@ from PIL import Image
 from support import COMMAND, posix_only, spawn
 
 from poolconv.batch.runner import MANY_FILES, MEMORY_BYTES, Budget
+from poolconv.batch.tally import Tally
+from poolconv.pipeline.report import Report
 from poolconv.runtime.threads import ordered_map
+from poolconv.views.text.summary import summary_view
 
 
 def ducks(*names):
@@ -221,3 +225,52 @@ def test_worker_processes_leave_large_files_to_the_budget():
 def test_few_files_share_the_threads():
     with Budget(threads=8, files=2).share(1) as threads:
         assert threads == 4
+
+
+def test_pictures_that_cannot_be_read_are_each_named(cli):
+    names = "in/a.HEIC", "in/b.jxl", "in/c.nef", "in/d.dng"
+    ducks(*names)
+    assert cli.attempt("pool in -o out").err.count("unsupported") == len(names)
+    ducks("in/e.png", "in/e.xmp")
+    outcome = cli.attempt("pool in -o out")
+    assert (outcome.status, listing()) == (1, ["e.png"])
+    assert "c.nef: unsupported camera raw file" in outcome.err
+    assert all(text in outcome.out for text in ("1 not images", "1 written, 4 failed"))
+    shards = [cli.attempt(f"pool in -o out --shard {number}/2").err for number in (1, 2)]
+    assert sorted("".join(shards).splitlines()) == outcome.err.splitlines()
+
+
+@posix_only
+def test_a_drive_with_no_inode_numbers(cli, monkeypatch):
+    def unnumbered(*arguments, stat=os.stat, **settings):
+        status = stat(*arguments, **settings)
+        return os.stat_result((status.st_mode, 0, *status[2:]))
+
+    ducks("in/a.png", "in/sub/deep/b.png")
+    os.symlink("..", "in/sub/loop")
+    monkeypatch.setattr(os, "stat", unnumbered)
+    for _ in range(2):
+        assert "1 looping links" in cli("pool in -r -o out --overwrite").out
+    assert listing() == ["a.png", "sub/deep/b.png"]
+    assert "Wrote out/a.png" in cli("pool duck.png -o out/a.png").out
+    assert "also an input" in cli.refuses("pool in/a.png -o in/sub/loop/a.png", status=2)
+
+
+@posix_only
+@pytest.mark.parametrize(("link", "target"), [("out/y", "x"), ("out/x/b.png", "a.png")])
+def test_two_outputs_joined_by_a_link_are_refused(cli, link, target):
+    ducks("in/x/a.png", "in/x/b.png", "in/y/a.png")
+    os.makedirs("out/x")
+    os.symlink(target, link)
+    assert "which is also out/x/a.png" in cli.refuses("pool in -r -o out --overwrite", status=2)
+
+
+def test_the_summary_adds_up_missing_samples():
+    def summary(*counts):
+        tally = Tally(Counter())
+        for missing in counts:
+            tally.add(Report("a.tif", "out/a.tif", "written", missing=missing))
+        return list(summary_view(tally, "out", 80))
+
+    assert "Missing: 7 samples in the input, 3 in the output." in summary((4, 1), None, (3, 2))
+    assert summary(None) == ["1 written; output in out"]

@@ -2,14 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from poolconv.batch.unsupported import UNSUPPORTED
 from poolconv.errors import UsageError
 from poolconv.formats.registry import BY_SUFFIX, suffix_of
-from poolconv.runtime.files import Identity
+from poolconv.runtime.files import identity
 
 
 class Found(NamedTuple):
@@ -30,6 +31,7 @@ class Search:
     recursive: bool
     found: list[Found] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
+    unsupported: dict[Found, str] = field(default_factory=dict)  # Each with its message.
     unreadable: dict[str, str] = field(default_factory=dict)
 
     def add_arguments(self, paths: Sequence[str]) -> None:
@@ -56,19 +58,26 @@ class Search:
             name = os.path.relpath(path, shared) if path in escaping else os.path.normpath(path)
             self.found.append(Found(path, name))
 
+    def failures(self, takes: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+        """Paths and messages, for a shard that `takes` some names. A folder may hold any name."""
+        yield from self.unreadable.items()
+        for (source, name), message in self.unsupported.items():
+            if takes(name):
+                yield source, message
+
     def _add_folder(self, root: str, name: str) -> None:
-        output, real = _folder_identity(self.output_folder), Path(root).resolve()
-        if _folder_identity(root) == output:
+        output, real = identity(self.output_folder), Path(root).resolve()
+        if identity(root) == output:
             raise UsageError(f"the output folder {root} is also an input; name another with -o")
-        waiting = [(root, name, {_folder_identity(str(path)) for path in (real, *real.parents)})]
+        waiting = [(root, name, {identity(str(path)) for path in (real, *real.parents)})]
         while waiting:
             folder, prefix, ancestors = waiting.pop()
             for child in reversed(self._scan(folder, prefix)):
-                identity = _folder_identity(child.source)
-                if identity in ancestors:
+                place = identity(child.source)
+                if place in ancestors:
                     self.passed_over["looping links"] += 1
-                elif identity != output:
-                    waiting.append((*child, ancestors | {identity}))
+                elif place != output:
+                    waiting.append((*child, ancestors | {place}))
 
     def _scan(self, folder: str, prefix: str) -> list[Found]:
         """Take a folder's images, and return the subfolders to search."""
@@ -89,19 +98,15 @@ class Search:
             # Text beside images is mostly labels and notes. A broken link counts, and fails.
             elif format and not format.is_text and (is_file or not os.path.exists(found.source)):
                 self.found.append(found)
+            elif is_file and (kind := UNSUPPORTED.get(suffix_of(name))):
+                self.unsupported[found] = (
+                    f"{found.source}: unsupported {kind} file; convert it to PNG, TIFF or NPY"
+                )
             else:
                 self.passed_over["not images"] += 1
         if self.recursive:
             return subfolders
-        output = _folder_identity(self.output_folder)
-        others = sum(_folder_identity(path) != output for path, _ in subfolders)
+        output = identity(self.output_folder)
+        others = sum(identity(path) != output for path, _ in subfolders)
         self.passed_over["subfolders (add -r)"] += others
         return []
-
-
-def _folder_identity(path: str) -> Identity | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino

@@ -4,7 +4,8 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 from poolconv.batch.discovery import Found
@@ -39,27 +40,32 @@ class Shard(NamedTuple):
 
 def pair(
     found: Iterable[Found], folder: str, format: Format | None, shard: Shard, also_read: list[str]
-) -> list[Entry]:
-    """This shard's entries. A clash anywhere in the batch stops every shard."""
+) -> tuple[list[Entry], list[Entry]]:
+    """This shard's entries, and the other shards'. A clash anywhere stops every shard."""
     claimed: dict[str, Entry] = {}
-    entries = []
+    own: list[Entry] = []
+    others: list[Entry] = []
+    real_folder = cache(os.path.realpath)
     for source, name in found:
         entry = Entry(source, os.path.join(folder, format.rename(name) if format else name))
-        first = claimed.setdefault(_as_the_disk_sees(entry.output), entry)
+        first = claimed.setdefault(_as_the_disk_sees(entry.output, real_folder), entry)
         if first is entry:
-            if shard.takes(name):
-                entries.append(entry)
+            (own if shard.takes(name) else others).append(entry)
         elif os.path.abspath(first.source) != os.path.abspath(source):
+            alias = "" if first.output == entry.output else f", which is also {first.output}"
             raise UsageError(
-                f"{first.source} and {source} would both be written to {entry.output}; "
+                f"{first.source} and {source} would both be written to {entry.output}{alias}; "
                 "rename one, or run them separately"
             )
     every = claimed.values()
     check_not_inputs(
         (entry.output for entry in every), [*(entry.source for entry in every), *also_read]
     )
-    return entries
+    return own, others
 
 
-def _as_the_disk_sees(path: str) -> str:
+def _as_the_disk_sees(path: str, real_folder: Callable[[str], str]) -> str:
+    """Where a write to this path would land, through any links."""
+    folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
+    path = os.path.join(real_folder(folder), name)
     return path.casefold() if sys.platform in ("win32", "darwin") else path

@@ -1,9 +1,9 @@
 """Running entries within one budget of threads, which also bounds the memory in use."""
 
-import os
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from poolconv.formats.registry import output_format
 from poolconv.options import Options
 from poolconv.pipeline.job import Job
 from poolconv.pipeline.report import Report
-from poolconv.runtime.files import Destination
+from poolconv.runtime.files import Destination, is_finished
 from poolconv.runtime.threads import ordered_map, thread_count
 from poolconv.steps import Step
 
@@ -54,9 +54,22 @@ class Batch(NamedTuple):
     def threads(self) -> int:
         return thread_count(self.options.jobs)
 
+    def check_resumable(self, entries: Sequence[Entry], others: Sequence[Entry]) -> None:
+        """Fail if the finished files, or else the other shards', were made in another way."""
+        from poolconv.batch.resuming import check_unchanged, spot_checks
+
+        # No thread may linger when workers are forked.
+        jobs = 1 if self._uses_workers(entries) else self.threads
+        really = self._replace(options=replace(self.options, dry_run=False, jobs=jobs))
+        check_unchanged(
+            spot_checks(entries) or spot_checks(others),
+            lambda entry: next(really.run([entry])),
+            self.options,
+        )
+
     def run(self, entries: Sequence[Entry]) -> Generator[Report, None, None]:
         """A report for each entry. No failure stops the rest."""
-        if self.threads > 1 and len(entries) >= MANY_FILES:
+        if self._uses_workers(entries):
             from poolconv.batch.workers import process_map
 
             large = []
@@ -70,18 +83,21 @@ class Batch(NamedTuple):
         attempt = partial(self._attempt, budget=Budget(self.threads, len(entries)))
         yield from filter(None, ordered_map(attempt, entries, self.threads, _LEAD))
 
+    def _uses_workers(self, entries: Sequence[Entry]) -> bool:
+        return self.threads > 1 and len(entries) >= MANY_FILES
+
     def _attempt(self, entry: Entry, budget: Budget | None = None) -> Report | None:
         """With no budget to draw on, a file too large for one thread's share is left undone."""
-        if self.skip_existing and os.path.isfile(entry.output):
+        if self.skip_existing and is_finished(entry.output):
             return Report(*entry, "skipped")
+        may_replace = self.overwrite or self.skip_existing  # What is not skipped is empty.
+        destination = Destination(entry.output, may_replace, make_folders=True)
         try:
             format = output_format(None, self.options.format)
             with Job(entry.source, self.steps, self.options, format) as job:
                 if budget is None and job.held_bytes * self.threads > MEMORY_BYTES:
                     return None
                 with budget.share(job.held_bytes) if budget else nullcontext(1) as threads:
-                    return job.write(
-                        Destination(entry.output, self.overwrite, make_folders=True), threads
-                    )
+                    return job.write(destination, threads)
         except Exception as error:
             return Report(*entry, "failed", describe(error, entry.source))

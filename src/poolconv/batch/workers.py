@@ -38,9 +38,13 @@ def process_map(
     except BrokenExecutor:
         raise PoolconvError("a worker was killed; resume with --skip-existing") from None
     finally:
-        for worker in multiprocessing.active_children():
+        workers = multiprocessing.active_children()
+        for worker in workers:
             worker.terminate()
-        pool.shutdown(cancel_futures=True)
+        for worker in workers:
+            worker.join()  # By then it has removed its unfinished file.
+        # The pool would wait for ever for the rest of a result that a worker was sending.
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _work_through(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:

@@ -23,13 +23,19 @@ def run_batch(request: Request) -> int:
     folder, printer = _output_folder(request), Printer(request.json, request.quiet)
     shard = Shard() if request.shard is None else Shard.parse(request.shard)
     search = _search(request, folder)
-    entries = pair(
+    entries, others = pair(
         search.found, folder, output_format(None, request.options.format), shard, request.also_read
     )
     search.found.clear()
 
-    unreadable = [Report(path, None, "failed", error) for path, error in search.unreadable.items()]
     batch = Batch(request.steps, request.options, request.overwrite, request.skip_existing)
+    if request.skip_existing:
+        batch.check_resumable(entries, others)
+    others.clear()
+
+    unreadable = [
+        Report(path, None, "failed", error) for path, error in search.failures(shard.takes)
+    ]
     shows_bar = (
         sys.stderr.isatty() and not request.quiet and not (request.json and sys.stdout.isatty())
     )
@@ -79,7 +85,7 @@ def _search(request: Request, folder: str) -> Search:
             click.open_file(request.files_from, "rb") as file,
         ):
             search.add_listed(split_list(file.read(), request.null))
-    elif not search.found and not search.unreadable:
+    elif not (search.found or search.unsupported or search.unreadable):
         passed = ", ".join(f"{count} {why}" for why, count in search.passed_over.items() if count)
         raise PoolconvError(
             f"no images in {', '.join(request.inputs)}; passed over: {passed or 'nothing'}"

@@ -1,6 +1,7 @@
 """Naming what one run writes, and making sure that no name is an input's or another output's."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -34,13 +35,13 @@ class Outputs(NamedTuple):
         name = format.rename(_name_of(source))
         if self.output:
             return Destination(os.path.join(self.output, name), self.overwrite, make_folders=True)
-        stem, suffix = os.path.splitext(name)
+        stem, suffix = _split_suffix(name)
         return Destination(f"{stem}.{self.command}{suffix}", self.overwrite)
 
     def step_files(self, source: str, steps: Sequence[Step]) -> list[Destination]:
         if self.save_steps is None:
             return []
-        stem, digits = os.path.splitext(_name_of(source))[0], len(str(len(steps)))
+        stem, digits = _split_suffix(_name_of(source))[0], len(str(len(steps)))
         names = (
             f"{stem}.{number:0{digits}}-{step.kind}.npy" for number, step in enumerate(steps, 1)
         )
@@ -60,6 +61,12 @@ class Outputs(NamedTuple):
         if len(paths) > 1 and len({os.path.realpath(path) for path in paths}) < len(paths):
             raise UsageError("-o, --figure and --save-steps must name different files")
         check_not_inputs(paths, inputs)
+
+
+def _split_suffix(name: str) -> tuple[str, str]:
+    """Other programs know an OME-TIFF by both parts of its suffix, so those stay together."""
+    ome = re.fullmatch(r"(.+)(\.ome\.tiff?)", name, re.IGNORECASE | re.DOTALL)
+    return (ome[1], ome[2]) if ome else os.path.splitext(name)
 
 
 def _name_of(source: str) -> str:

@@ -3,8 +3,8 @@
 import errno
 import io
 import os
+import re
 import stat
-import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,34 +13,53 @@ from typing import IO, NamedTuple
 from poolconv.errors import PoolconvError, UsageError
 
 STANDARD = "-"
-Identity = tuple[int, int]
+STDIN, STDOUT, STDERR = 0, 1, 2
+Identity = tuple[int, int] | str
 _STREAM_BUFFER_BYTES = 64 << 10
+_PRIVATE_MODE, _USUAL_MODE = 0o600, 0o666
 
 _unfinished: set[str] = set()
 _starting = threading.RLock()  # A signal's handler may ask for it again.
 
 
-def identity(path: str) -> Identity | None:
-    """What a file is, however its path is spelled. None unless it is a regular file."""
+def identity(file: str | int) -> Identity | None:
+    """Equal for all the names and descriptors of one file or folder. None if there is none."""
     try:
-        status = os.stat(0 if path == STANDARD else path)
+        status = os.stat(file)
     except (OSError, ValueError):
         return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    if status.st_ino:
+        return status.st_dev, status.st_ino
+    # Some network and cloud drives give every file the number 0.
+    return os.path.realpath(f"/dev/fd/{file}" if isinstance(file, int) else file)
 
 
 def check_not_inputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
-    existing = {found: path for path in outputs if path != STANDARD and (found := identity(path))}
+    files = (path for path in outputs if path != STANDARD and os.path.isfile(path))
+    existing = {found: path for path in files if (found := identity(path))}
     for path in inputs if existing else ():
-        if (found := identity(path)) and found in existing:
+        if (found := identity(STDIN if path == STANDARD else path)) and found in existing:
             raise UsageError(f"the output {existing[found]} is also an input; name another with -o")
 
 
+def descriptor_of(output: str) -> int | None:
+    """The open descriptor that an output names, as `-`, /dev/stderr and /dev/fd/3 do."""
+    if output == STANDARD:
+        return STDOUT
+    if output == os.devnull or not (found := identity(output)):
+        return None
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", output)
+    candidates = [STDOUT, int(numbered[1]) if numbered else STDERR]
+    return next((number for number in candidates if identity(number) == found), None)
+
+
 def is_standard_output(path: str | None) -> bool:
-    """Also by another name, such as /dev/stdout."""
-    if path in (None, STANDARD, os.devnull) or not os.path.exists(str(path)):
-        return path == STANDARD
-    return os.path.samestat(os.stat(str(path)), os.fstat(sys.stdout.fileno()))
+    return path is not None and descriptor_of(path) == STDOUT
+
+
+def is_finished(output: str) -> bool:
+    """Outputs appear whole, but a power cut can leave one empty."""
+    return os.path.isfile(output) and os.path.getsize(output) > 0
 
 
 def shown(path: str, stream: str) -> str:
@@ -54,10 +73,9 @@ class Destination(NamedTuple):
 
     @property
     def is_stream(self) -> bool:
-        """Whether it is a pipe or a device, where nothing written can be taken back."""
-        return self.path == STANDARD or (
-            os.path.exists(self.path) and not os.path.isfile(self.path)
-        )
+        """Whether it is a pipe, a device or open already: nothing written can be taken back."""
+        is_special = os.path.exists(self.path) and not os.path.isfile(self.path)
+        return is_special or descriptor_of(self.path) is not None
 
     @contextmanager
     def open(self, *, text: bool = False) -> Iterator[IO[bytes]]:
@@ -67,9 +85,10 @@ class Destination(NamedTuple):
 
     @contextmanager
     def _open_stream(self, text: bool) -> Iterator[IO[bytes]]:
-        target = sys.stdout.fileno() if self.path == STANDARD else self.path
+        descriptor = descriptor_of(self.path)  # Opened again by name, a log would be emptied.
+        target = self.path if descriptor is None else descriptor
         # Closed from below, so that after an error what is still in the buffer never goes out.
-        with io.FileIO(target, "w", closefd=self.path != STANDARD) as device:
+        with io.FileIO(target, "w", closefd=descriptor is None) as device:
             if device.isatty() and not text:
                 raise UsageError("this format is not for a terminal; redirect it, or use -o")
             stream = io.BufferedWriter(device, _STREAM_BUFFER_BYTES)
@@ -86,7 +105,7 @@ class Destination(NamedTuple):
                 raise PoolconvError(f"there is no folder {folder}; make it first")
             os.makedirs(folder, exist_ok=True)
         try:
-            with _start(partial) as stream:
+            with _start(partial, _PRIVATE_MODE if os.path.exists(final) else _USUAL_MODE) as stream:
                 yield stream
             self._publish(partial, final)
         finally:
@@ -102,7 +121,7 @@ class Destination(NamedTuple):
                 raise PoolconvError("it exists with other content; use --overwrite, or -o")
             if not os.access(final, os.W_OK):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-            os.chmod(partial, stat.S_IMODE(os.stat(final).st_mode))
+            _copy_access(final, partial)
         os.replace(partial, final)
         _unfinished.discard(partial)
 
@@ -122,10 +141,22 @@ def rewritable(stream: IO[bytes]) -> Iterator[IO[bytes]]:
         copyfileobj(temporary, stream)
 
 
-def _start(partial: str) -> IO[bytes]:
+def _copy_access(old: str, new: str) -> None:
+    """Let nobody read the new file who could not read the old."""
+    status = os.stat(old)
+    mode = stat.S_IMODE(status.st_mode)
+    if os.stat(new).st_gid != status.st_gid:
+        try:
+            os.chown(new, -1, status.st_gid)
+        except OSError:  # To the old file, our own group was among the others.
+            mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    os.chmod(new, mode)
+
+
+def _start(partial: str, mode: int) -> IO[bytes]:
     with _starting:
         _unfinished.add(partial)
-        return open(partial, "x+b")
+        return open(partial, "x+b", opener=lambda path, flags: os.open(path, flags, mode))
 
 
 def _discard(partial: str) -> None:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from poolconv.geometry import Loss, Pair, Sides
+from poolconv.geometry import Loss, Pair, Shape, Sides
 from poolconv.spelling import count, printable
-from poolconv.steps import Step
+from poolconv.steps import Conv, Step
 
 _BREAKS = (r",(?=[a-z-]+=)|;", " ", r"[,/\\=_]")
 
@@ -26,10 +26,33 @@ def padding(sides: Sides) -> list[str]:
     return by_side(sides)
 
 
-def loss(lost: Loss) -> str:
+def loss(lost: Loss, shape: Shape | None = None) -> str:
+    """Given the image's shape, it tells the pixels in gaps from those along the edges."""
     if not lost.pixels:
         return "none"
-    return f"{count(lost.pixels, 'pixel')} ({', '.join(by_side(lost)) or 'between windows'})"
+    where = ", ".join(by_side(lost))
+    if where and shape and (gaps := lost.pixels - _along_edges(lost, shape)):
+        where = f"{gaps} between windows; edges: {where}"
+    return f"{count(lost.pixels, 'pixel')} ({where or 'between windows'})"
+
+
+def _along_edges(lost: Loss, shape: Shape) -> int:
+    rows, columns = shape.height - lost.top - lost.bottom, shape.width - lost.left - lost.right
+    return shape.pixels - rows * columns
+
+
+def likely_slips(steps: Sequence[Step]) -> tuple[str, ...]:
+    """In a plan, where weights do not matter, a lone whole weight was probably meant as a size."""
+    notes = []
+    for number, step in enumerate(steps, 1):
+        kernel = step.kernel if isinstance(step, Conv) and not step.files else None
+        is_lone = kernel and kernel.shape == (1, 1) and kernel.is_whole and kernel.divisor == 1
+        if kernel and is_lone and (side := kernel.weights[0]) > 1:
+            notes.append(
+                f"step {number} is a 1x1 kernel whose weight is {side}; "
+                f"for a {side}x{side} kernel, write size={side}"
+            )
+    return tuple(notes)
 
 
 def share(part: int, whole: int) -> str:

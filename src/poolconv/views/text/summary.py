@@ -5,7 +5,7 @@ from rich.text import Text
 from poolconv.batch.tally import Tally
 from poolconv.spelling import count, printable
 from poolconv.views import phrases
-from poolconv.views.text.tables import View, clipping, table
+from poolconv.views.text.tables import View, clipping, missing, table
 
 _MOST_LISTED = 10
 
@@ -13,7 +13,7 @@ _MOST_LISTED = 10
 def summary_view(tally: Tally, folder: str, width: int) -> View:
     sizes = tally.sizes.most_common()
     rows = [
-        [[str(files)], [str(before)], [str(after)], [phrases.loss(unread)]]
+        [[str(files)], [str(before)], [str(after)], [phrases.loss(unread, before)]]
         for (before, after, unread), files in sizes[:_MOST_LISTED]
     ]
     if rest := sizes[_MOST_LISTED:]:
@@ -23,6 +23,7 @@ def summary_view(tally: Tally, folder: str, width: int) -> View:
         rows.append([[str(total)], [kinds], [""], [losses]])
     if rows:
         yield table(["Files", "Input WxH", "Output WxH", "Unread in each"], rows, width)
+    yield from missing(tally.missing)
     yield from clipping(tally.clipped_low, tally.clipped_high)
     for note, files in tally.notes.most_common(_MOST_LISTED):
         yield f"Note: {printable(note)} ({count(files, 'file')})."

@@ -1,0 +1,95 @@
+"""Making sure that a batch is resumed as it was begun, by doing one finished file again."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from filecmp import cmp
+from itertools import zip_longest
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from poolconv.batch.pairing import Entry
+from poolconv.errors import PoolconvError
+from poolconv.formats.reading import Input
+from poolconv.image.arrays import Array, split
+from poolconv.image.frames import rows_in_band
+from poolconv.options import Options
+from poolconv.pipeline.report import Report
+from poolconv.runtime.files import is_finished
+
+_WAY_OUT = "resume with the same command, name another folder with -o, or use --overwrite"
+_FLOAT_NOISE = 1e-5  # Another machine or version may add the same terms in another order.
+
+
+def spot_checks(entries: Sequence[Entry]) -> list[Entry]:
+    """Finished entries to try: one of typical size, then larger ones, which are seldom blank."""
+    finished = [entry for entry in entries if is_finished(entry.output)]
+    finished.sort(key=lambda entry: os.path.getsize(entry.output))
+    last = len(finished) - 1
+    places = sorted({last // 2, last * 3 // 4, last}) if finished else []
+    return [finished[place] for place in places]
+
+
+def check_unchanged(
+    entries: Sequence[Entry], redo: Callable[[Entry], Report], options: Options
+) -> None:
+    """Fail unless `redo` gives what these outputs hold. The first that is not blank decides."""
+    reading = Options(layout=options.layout or "hwc", max_pixels=options.max_pixels)
+    errors = []
+    for source, output in entries:
+        with TemporaryDirectory(prefix="poolconv-") as folder:
+            again = os.path.join(folder, os.path.basename(output))
+            if error := redo(Entry(source, again)).error:
+                errors.append(error)
+            elif not _hold_the_same(output, again, reading):
+                raise PoolconvError(
+                    f"{output} is not what this command makes of {source}; {_WAY_OUT}"
+                )
+            elif not _is_blank(again, reading):
+                return
+    if errors and len(errors) == len(entries):
+        raise PoolconvError(
+            f"no finished file can be done again, to check that the steps are the same: {errors[0]}"
+        )
+
+
+def _hold_the_same(old: str, new: str, options: Options) -> bool:
+    """Samples count, not bytes, which change with the compression and the encoder's version."""
+    if cmp(old, new, shallow=False):
+        return True
+    try:
+        pairs = zip_longest(_bands(old, options), _bands(new, options))
+        return all(a is not None and b is not None and _agree(a, b) for a, b in pairs)
+    except PoolconvError:
+        return False
+
+
+def _agree(old: Array, new: Array) -> bool:
+    if (old.shape, old.dtype.name) != (new.shape, new.dtype.name):
+        return False
+    if new.dtype.kind != "f":
+        return np.array_equal(old, new)
+    sizes = np.abs(new[np.isfinite(new)])
+    typical = float(np.median(sizes)) if sizes.size else 0
+    return np.allclose(old, new, _FLOAT_NOISE, _FLOAT_NOISE * typical, equal_nan=True)
+
+
+def _is_blank(path: str, options: Options) -> bool:
+    """Most steps agree on a picture of one colour, so it proves little."""
+    return all(
+        np.array_equal(band.min(axis=(0, 1)), band.max(axis=(0, 1)))
+        for band in _bands(path, options)
+    )
+
+
+def _bands(path: str, options: Options) -> Iterator[Array]:
+    """Every sample of a file, in order. A palette's indices become their colours."""
+    with closing(Input(path, options)) as file:
+        for series in file.series:
+            header = series.header
+            for frame in series.frames(threads=1):
+                for rows in split(range(header.shape.height), rows_in_band(header.row_bytes)):
+                    band = np.asarray(frame.read(rows))
+                    yield band if header.palette is None else header.palette[band[:, :, 0]]
+                frame.finish()
