@@ -10,10 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from generators import noise
+from PIL import Image
 from support import posix_only, spawn
 
 import poolconv
 from poolconv.cli.commands import poolconv as group
+from poolconv.pipeline.job import Job
+from poolconv.runtime.files import Destination
 
 
 def test_version_and_module():
@@ -77,6 +80,9 @@ def test_both_spellings_of_a_step_agree(cli):
         ("conv duck.png --kernel missing.txt", 2, "missing.txt: No such file"),
         ("conv duck.png --kernel 1 --bias 1,2", 1, "2 numbers for 3 output channels"),
         ("run duck.png --flip both --pool max,strid=2", 2, "step 2 (--pool): unknown pool key"),
+        ("run duck.png --conv box,transpose=true", 2, "transposed convolution is not built"),
+        ("conv duck.png --kernel box --transpose", 2, "transposed convolution is not built"),
+        ("plan 3x100x200 --layout chw --pool max", 2, "plan 200x100x3"),
         ("run duck.png --conv size=3", 2, "only `plan`"),
         ("run duck.png --pool max --pool max,size=9", 1, "at least 18x18"),
         ("run duck.png", 2, "no steps"),
@@ -212,3 +218,77 @@ def test_shell_completion(typed, offered):
     words = {"COMP_WORDS": f"poolconv {typed}", "COMP_CWORD": str(len(typed.split()))}
     result = spawn("", env=os.environ | words | {"_POOLCONV_COMPLETE": "bash_complete"})
     assert f"plain,{offered}" in result.stdout.decode().split()
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("pool duck.png --method mxa", "max"),
+        ("pool duck.png --method average", "avg"),
+        ("flip duck.png --axis horiz", "horizontal"),
+        ("flip duck.png --axis transpose", "diagonal"),
+        ("pool duck.png --kernel-size 3", "--size"),
+        ("run duck.png --pool max,transpose=true", None),
+        ("run duck.png --conv box,direction=up", None),
+        ("pool duck.png --method random", None),
+        ("pool duck.png --rotate 90", None),
+    ],
+)
+def test_hints_are_never_far_fetched(cli, line, hint):
+    _, asks, suggested = cli.refuses(line, status=2).lower().partition("did you mean")
+    assert hint in suggested if hint else not asks
+
+
+def test_a_plan_hints_that_a_lone_weight_is_no_size(cli):
+    assert "write size=7" in cli("plan 224x224x3 --conv 7,stride=2").out
+    assert "write size=7" in cli("plan 224x224x3 --conv 7,stride=2 --json").json["notes"][0]
+    assert "Note" not in cli("plan 224x224x3 --conv size=7 --conv 1 --conv 2.5 --conv box").out
+
+
+def test_pixels_in_gaps_are_told_from_those_along_edges(cli):
+    phrase = "2352 pixels (2241 between windows; edges: 1 bottom, 1 right)"
+    assert phrase in cli("plan 56x56 --conv size=1,stride=2").out
+    assert "111 pixels (1 bottom, 1 right)" in cli("plan 56x56 --conv size=3,stride=2").out
+
+
+@pytest.mark.parametrize("channels", [2, 4])
+def test_a_figure_marks_winners_in_alpha_as_a_channel(cli, channels):
+    Image.fromarray(noise((8, 8, channels))).save("in.png")
+    cli("pool in.png --alpha channel --figure figure.png")
+    assert Image.open("figure.png").width > 8
+
+
+@pytest.mark.parametrize("suffix", ["ome.tif", "OME.TIFF"])
+def test_a_double_suffix_stays_whole(cli, suffix):
+    Image.open("duck.png").save(f"a.{suffix}")
+    assert cli(f"pool a.{suffix} --save-steps steps --json").json["output"] == f"a.pool.{suffix}"
+    assert os.listdir("steps") == ["a.1-pool.npy"]
+
+
+@posix_only
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664])
+def test_an_unfinished_file_is_no_more_readable_than_the_one_it_replaces(mode):
+    Path("old.png").touch()
+    os.chmod("old.png", mode)
+    with Destination("old.png").open():
+        (partial,) = Path().glob(".*.part")
+        assert partial.stat().st_mode & 0o777 & ~mode == 0
+    assert os.stat("old.png").st_mode & 0o777 == mode
+
+
+@posix_only
+def test_a_new_file_has_the_usual_permissions(cli):
+    Path("usual").touch()
+    cli("pool duck.png")
+    assert os.stat("duck.pool.png").st_mode == os.stat("usual").st_mode
+
+
+@pytest.mark.parametrize("line", ["pool duck.png", "pool . -o out", "plan duck.png --pool max"])
+def test_a_bug_shows_its_traceback_on_request(cli, monkeypatch, line):
+    monkeypatch.setattr(Job, "__init__", lambda *_, **__: 1 / 0)
+    monkeypatch.delenv("POOLCONV_DEBUG", raising=False)
+    (message,) = cli.attempt(line).err.splitlines()
+    assert "POOLCONV_DEBUG=1" in message
+    monkeypatch.setenv("POOLCONV_DEBUG", "1")
+    outcome = cli.attempt(line)
+    assert (outcome.status, "Traceback" in outcome.err) == (1, True)

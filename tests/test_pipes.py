@@ -115,3 +115,42 @@ def test_between_other_programs(before, after):
         np.asarray(Image.open("out.png").convert("RGB")),
         np.asarray(Image.open("duck.png"))[:, ::-1],
     )
+
+
+@posix_only
+def test_other_open_descriptors_are_appended_to():
+    Path("log.txt").write_bytes(b"earlier\n")
+    with open("log.txt", "ab") as log:
+        spawn("pool grid4.txt -o /dev/stderr", stderr=log)
+        spawn(f"pool grid4.txt -o /dev/fd/{log.fileno()}", pass_fds=[log.fileno()])
+    assert Path("log.txt").read_bytes() == b"earlier\n6 2\n7 9\n6 2\n7 9\n"
+
+
+def spawn_without(descriptors, line):
+    return spawn(line, preexec_fn=lambda: [os.close(number) for number in descriptors])
+
+
+@posix_only
+@pytest.mark.parametrize("closed", [[1], [2], [0, 1, 2]])
+@pytest.mark.parametrize("line", ["pool grid4.txt -o out/grid4.txt", "pool grid?.txt -o out"])
+def test_closed_streams_stop_no_file(closed, line):
+    os.mkdir("out")
+    result = spawn_without(closed, line)
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert Path("out/grid4.txt").read_bytes() == b"6 2\n7 9\n"
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("closed", "line", "message"),
+    [
+        (0, "pool -", b"standard input: it is empty"),
+        (1, "pool duck.png -o -", b"cannot write standard output"),
+        (1, "pool duck.png -o /dev/stdout", b"cannot write standard output"),
+        (2, "pool missing.png -o -", b""),
+    ],
+)
+def test_data_on_a_closed_stream_is_a_failure(closed, line, message):
+    result = spawn_without([closed], line)
+    assert (result.returncode, result.stdout) == (1, b"")
+    assert message in result.stderr

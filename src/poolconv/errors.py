@@ -1,5 +1,6 @@
 """The errors that users see. Each message is one line: the cause, then the way out."""
 
+import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
@@ -15,6 +16,11 @@ _OTHER_LIBRARIES_NAMES = {
     "blur": "box",
     "kernel-size": "size",
 }
+_NOT_BUILT = {
+    ("conv key", name): "transposed convolution"
+    for name in ("transpose", "transposed", "output-padding")
+}
+_LEAST_LIKENESS = 0.75  # One wrong letter in four.
 
 
 class PoolconvError(ValueError):
@@ -55,11 +61,28 @@ def choose(what: str, name: str, known: Collection[str]) -> str:
     """Return `name` if it is known; otherwise fail, naming the nearest."""
     if (plain := str(name).strip().lower()) in known:
         return plain
+    check_built(what, plain)
+    meant = nearest(plain, known)
+    hint = f"did you mean '{meant}'?" if meant else f"choose from {', '.join(known)}"
+    raise UsageError(f"unknown {what} {excerpt(str(name))}; {hint}")
+
+
+def check_built(what: str, name: str) -> None:
+    """Fail if the name asks for something that other tools have and poolconv lacks."""
+    if feature := _NOT_BUILT.get((what, name)):
+        raise UsageError(f"{feature} is not built into poolconv; drop {excerpt(name)}")
+
+
+def nearest(name: str, known: Collection[str]) -> str | None:
+    """The known name that this is another word for, a misspelling of, or the start of."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(_OTHER_LIBRARIES_NAMES.get(plain, plain), known, n=1, cutoff=0.55)
-    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(known)}"
-    raise UsageError(f"unknown {what} {excerpt(str(name))}; {hint}")
+    if (ours := _OTHER_LIBRARIES_NAMES.get(name)) and ours in known:
+        return ours
+    likely = get_close_matches(name, known, n=1, cutoff=_LEAST_LIKENESS)
+    likely += (one for one in known if sorted(one) == sorted(name))
+    likely += (one for one in known if name and one.startswith(name))
+    return next(iter(likely), None)
 
 
 def describe(error: Exception, source: str) -> str:
@@ -68,4 +91,10 @@ def describe(error: Exception, source: str) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return f"{source}: not enough memory; try fewer --jobs, or one --frame"
-    return f"{source}: poolconv itself failed ({type(error).__name__}: {error})"
+    failure = f"{source}: poolconv itself failed ({type(error).__name__}: {error})"
+    if os.environ.get("POOLCONV_DEBUG", "0") in ("", "0"):
+        return f"{failure}; POOLCONV_DEBUG=1 shows where"
+    from traceback import print_exception
+
+    print_exception(error)  # Here, because a worker process hands back only the line.
+    return failure

@@ -10,6 +10,7 @@ from poolconv.planning.plan import Plan, plan
 from poolconv.planning.sizes import lossless_sizes, smallest_input
 from poolconv.steps import Step
 from poolconv.steps.syntax import parse_shape
+from poolconv.views import phrases
 
 
 def print_plan(options: Options, source: str, steps: list[Step], json: bool) -> None:
@@ -22,7 +23,8 @@ def print_plan(options: Options, source: str, steps: list[Step], json: bool) -> 
     if json:
         nearest = [size_json(size) for size in lossless_sizes(steps, planned.input) if size]
         extra = {"smallest_input": size_json(smallest_input(steps)), "lossless_sizes": nearest}
-        Printer().record(Report(source, None, "planned", plan=planned).as_json() | extra)
+        report = Report(source, None, "planned", plan=planned, notes=phrases.likely_slips(steps))
+        Printer().record(report.as_json() | extra)
     else:
         from poolconv.views.text.plan import plan_view
 
@@ -38,6 +40,12 @@ def _plan(source: str, steps: list[Step], options: Options) -> Plan:
 
         with Job(source, steps, options) as job:
             return job.plan
+    if options.layout == "chw" and len(shape) == 3:
+        height, channels, width = shape  # If it was typed as CxHxW.
+        raise UsageError(
+            "--layout is for NPY files, and a size is always WIDTHxHEIGHTxCHANNELS; "
+            f"for a CHW shape of {source}, plan {width}x{height}x{channels} without it"
+        )
     planned = plan((*shape[:2], 1) if options.gray else shape, steps, max_pixels=options.max_pixels)
     if options.strict:
         planned.check_nothing_dropped()

@@ -5,7 +5,6 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 
 import click
 
@@ -16,6 +15,7 @@ from poolconv.errors import PoolconvError, UsageError, describe
 
 
 def run(arguments: Sequence[str]) -> int:
+    output.fill_closed_streams()
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -49,6 +49,5 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    with suppress(OSError):
-        output.complain(message)
+    output.complain(message)
     return status

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from poolconv.spelling import printable
@@ -21,7 +23,18 @@ class ClosedPipeError(Exception):
 
 
 def complain(message: str) -> None:
-    print(f"poolconv: {printable(message)}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # The exit status still tells.
+        print(f"poolconv: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def fill_closed_streams() -> None:
+    """What is printed to a closed stream is dropped, but an image sent there fails to be written.
+    Its descriptor is taken, or else the next file opened would be mistaken for the stream."""
+    closed = [name for name in ("stdin", "stdout", "stderr") if getattr(sys, name) is None]
+    for _ in closed:
+        os.open(os.devnull, os.O_RDONLY)  # It gets the lowest number that is free.
+    for name in closed:
+        setattr(sys, name, open(os.devnull, "r+", encoding="utf-8"))  # noqa: SIM115
 
 
 class Printer(NamedTuple):

@@ -6,12 +6,23 @@ from typing import Any
 import click
 
 from poolconv.cli.output import ClosedPipeError
-from poolconv.errors import UsageError, context
+from poolconv.errors import UsageError, check_built, context, nearest
 from poolconv.steps import STEPS, Step
 from poolconv.steps.syntax import Key
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:  # Click's own suggestions can be far-fetched.
+            name = error.option_name.removeprefix("--")
+            check_built(f"{self.name} key", name)
+            known = [o[2:] for p in self.get_params(ctx) for o in p.opts if o.startswith("--")]
+            meant = nearest(name, known)
+            hints = [f"--{meant}"] if meant else None
+            raise click.NoSuchOption(error.option_name, possibilities=hints, ctx=ctx) from None
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

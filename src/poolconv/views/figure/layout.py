@@ -73,7 +73,7 @@ def _panels(snapshots: list[Snapshot]) -> list[_Panel]:
             image = panels.enlargement(shown, cell, focus, came_from)
             captions += _window_captions(shown, focus)
         if shown.loss.pixels:
-            captions.append((f"red, never read: {phrases.loss(shown.loss)}", DROPPED))
+            captions.append((f"red, never read: {phrases.loss(shown.loss, shown.shape)}", DROPPED))
         if not shown.is_maps and (mapping := to_rgb(shown)[1]):
             captions.append((mapping, FAINT))
         name = "Input" if not steps else "Output" if shown.layer is None else f"After step {steps}"

@@ -17,7 +17,7 @@ SIDE = 640
 MOST_MAPS = 256
 INK, FAINT, PAPER = "#1c2330", "#6b7482", "#ffffff"
 DROPPED, FOCUS, WINDOW, PADDING = "#e0262d", "#d915d9", "#2b87f0", "#e4e7ec"
-_CHANNEL_INKS = ("#ff3b30", "#22b14c", "#2f6bff")
+_CHANNEL_INKS = ("#ff3b30", "#22b14c", "#2f6bff", INK)  # The last is for alpha.
 _LANE, _MOST_LANES, _RULER = 9, 4, 26
 
 Place = tuple[int, int]
@@ -169,7 +169,7 @@ def _mark_winner(grid: _Grid, row: int, column: int, wins: Array, numbered: bool
         grid.draw.circle((x, y), grid.cell / 7, PAPER, INK)
     else:
         for channel in np.flatnonzero(wins):
-            centre = x + (channel - 1) * grid.cell / 4, y
+            centre = x + (channel - (len(wins) - 1) / 2) * grid.cell / 4, y
             grid.draw.circle(centre, grid.cell / 10, _CHANNEL_INKS[channel], PAPER)
 
 

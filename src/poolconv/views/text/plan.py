@@ -24,6 +24,7 @@ def plan_view(plan: Plan, width: int) -> View:
     if any(layer.dropped.pixels for layer in plan.layers):
         sizes = " and ".join(str(size) for size in lossless_sizes(plan.steps, plan.input) if size)
         yield f"Nearest sizes that drop nothing: {sizes or 'none nearby'}."
+    yield from (Text(f"Note: {slip}.", "yellow") for slip in phrases.likely_slips(plan.steps))
 
 
 def _facts(layer: Layer) -> Iterator[tuple[str, str]]:
@@ -35,7 +36,7 @@ def _facts(layer: Layer) -> Iterator[tuple[str, str]]:
         bottom, right = (min(max(a.slack, 0), a.after) for a in (layer.rows, layer.columns))
         if unused := phrases.by_side(Sides(bottom=bottom, right=right)):
             yield "", f"of which no window reads {', '.join(unused)}"
-    yield "dropped", phrases.loss(layer.dropped)
+    yield "dropped", phrases.loss(layer.dropped, layer.input)
     field, stride = phrases.size(layer.receptive_field), phrases.size(layer.total_stride)
     yield "sees", f"receptive field {field}, total stride {stride}"
 
