@@ -1,5 +1,6 @@
 """Grids and kernels as people type, paste and export them."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from support import samples_of
 
 from poolconv import Conv
+from poolconv.errors import UsageError
+from poolconv.steps.weights import load_kernel
 
 SPELLINGS = {
     "spaces": "1  -2.5 3\n4 5 60\n",
@@ -32,7 +35,33 @@ SPELLINGS = {
     "rows ended by semicolons": "1 -2.5 3;\n4 5 60;\n",
     "fractions": "2/2 -5/2 +3\n4 5 6e1",
     "unicode": "1 \N{MINUS SIGN}2.5\N{NO-BREAK SPACE}3\n4 5 60",
+    "rulers": "#####\n### 2 by 3 ###\n#X,Y,Z\n#7 8 9\n1 -2.5 3\n#####\n4 5 60 #last\n",
+    "parameter": "Parameter containing:\ntensor([[1,-2.5,3],\n [4,5,60]], requires_grad=True)",
+    "on a device": "tensor([[1,-2.5,3],\n [4,5,60]], device='cuda:0',\n grad_fn=<AddBackward0>)",
+    "tensorflow": "tf.Tensor(\n[[1. -2.5 3.]\n [4. 5. 60.]], shape=(2, 3), dtype=float32)",
+    "matlab scale": "A =\n\n   1.0e+03 *\n\n  0.0010 -0.0025 0.0030\n  0.0040 0.0050 0.0600\n",
 }
+TABLES = {
+    "pandas": ",a,b\n0,10,20\n1,30,40\n",
+    "pandas with numbered columns": ",0,1\n0,10,20\n1,30,40\n",
+    "pandas with tabs": "\t0\t1\n0\t10\t20\n1\t30\t40\n",
+    "pandas with dates": ",a,b\n2020-01-01,10,20\n2020-01-02,30,40\n",
+    "pandas with rows left out": ",a,b\n7,10,20\n3,30,40\n",
+    "pandas saved twice": "Unnamed: 0,a,b\n0,10,20\n1,30,40\n",
+    "pandas printed": "    a   b\n0  10  20\n1  30  40\n",
+    "pandas printed with numbered columns": "    0   1\n0  10  20\n1  30  40\n",
+    "write.csv": '"","V1","V2"\n"1",10,20\n"2",30,40\n',
+    "write.csv2": '"";"V1";"V2"\n"1";10,0;20\n"2";30;40\n',
+    "write.table": '"V1" "V2"\n"1" 10 20\n"2" 30 40\n',
+    "write.table without quotes": "V1\tV2\n1\t10\t20\n2\t30\t40\n",
+    "R printed": "     [,1] [,2]\n[1,]   10   20\n[2,]   30   40\n",
+    "names": ",a,b\ntop row,10,20\nlow row,30,40\n",
+    "names and numbered columns": ",0,1\nx,10,20\ny,30,40\n",
+    "names under a name": "gene,a,b\nx,10,20\ny,30,40\n",
+    "names alone": "x 10 20\ny 30 40\n",
+    "in a sheet's margin": ",Results,,\n,,,\n,,a,b\n,0,10,20\n,1,30,40\n",
+}
+SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{FIGURE SPACE}"
 
 
 @pytest.mark.parametrize("text", SPELLINGS.values(), ids=SPELLINGS)
@@ -56,7 +85,24 @@ def test_every_spelling_gives_the_same_numbers(text):
         ("1;1.234\n2;3\n", "row 1: '1.234' could be a decimal or grouped thousands"),
         ('1,"1,234"\n2,3\n', "row 1: '1,234' could be a decimal or grouped thousands"),
         ("1,#DIV/0!\n2,#N/A\n", "row 1: '#DIV/0!' is not a number"),
-        (",0,1\n0,5,6\n", "row 1: a cell is empty"),
+        (",7,8\n0,5,6\n", "row 1: a cell is empty"),
+        (",1,2\n3,4,5\n6,7,8\n", "row 1: a cell is empty"),
+        (",a,b\n0,1,\n1,2,\n", "row 1 (line 2) has 1 number, but the header has 2"),
+        (",a,b\nx,,\ny,1,2\nz,3,4\n", "row 1 (line 2) has 0 numbers"),
+        ("land,2019,2020\nx,1,5\n", "row 1 ('land') could be a header or numbers"),
+        ("1,2\n#NV,4\n", "row 2: '#NV' is not a number"),
+        ("#N/D;2\n3;4\n", "row 1: '#N/D' is not a number"),
+        ("1 2\n### 4\n", "row 2: '###' is not a number"),
+        ("1\n###\n3\n", "row 2: '###' is not a number"),
+        ("1,2,#NV\n3,4,#NV\n", "row 1: '#NV' is not a number"),
+        ("1;2\n#¡VALOR!;#ЗНАЧ!\n", "row 2: '#¡VALOR!' is not a number"),
+        ("NA,NA,3\n4,5,6\n", "row 1: 'NA' is not a number"),
+        ("NA,,\n4,5,6\n", "row 1: 'NA' is not a number"),
+        ("NA,1\nNA,2\n", "row 1: 'NA' is not a number"),
+        ("1 234\t5 678\n", "row 1: '1 234' could be several numbers or grouped thousands"),
+        ("1 234;5 678\n", "row 1 could be one row with grouped thousands"),
+        ("1\N{THIN SPACE}234\n", "row 1: '1 234' could be several numbers"),
+        ("1_0 2\n", "row 1: '1_0' is not a number"),
         ("[[1 2 ... 8 9]]", "'...' is not a number"),
         ("[[[1,2],[3,4]],[[5,6],[7,8]]]", "more than two axes"),
         ("1,2\n3,(4)\n", "row 1 has numbers outside the brackets"),
@@ -71,6 +117,57 @@ def test_every_spelling_gives_the_same_numbers(text):
 def test_doubtful_text_is_refused_by_row(cli, text, message):
     Path("grid.csv").write_text(text)
     assert message in cli.refuses("flip grid.csv")
+
+
+@pytest.mark.parametrize("text", TABLES.values(), ids=TABLES)
+def test_labels_are_no_pixels(cli, text):
+    Path("table.csv").write_text(text)
+    run = cli("flip table.csv -o -")
+    assert run.out == "20,10\n40,30\n"
+    assert "labels the rows" in run.err
+    assert Conv("table.csv").kernel == Conv("10,20;30,40").kernel
+
+
+@pytest.mark.parametrize("title", ["", "My grid\n", "a b c\n", "0 1 2\n"])
+def test_a_first_column_that_counts_is_kept(title):
+    Path("grid.txt").write_text(title + "1 2 3\n2 3 4\n")
+    assert samples_of("grid.txt").tolist()[-2:] == [[1, 2, 3], [2, 3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("space", "delimiter"), [*((s, ";") for s in SPACES), *((s, "\t") for s in SPACES[1:])]
+)
+def test_spaces_group_thousands(space, delimiter):
+    text = "1 234;5 678,5\n9;-1 000 000\n".replace(" ", space).replace(";", delimiter)
+    Path("grid.csv").write_bytes(text.encode())
+    assert samples_of("grid.csv").tolist() == [[1234, 5678.5], [9, -1000000]]
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs /dev/fd")
+def test_a_kernel_may_come_through_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"1 2\n3 4\n")
+    os.close(writing)
+    with open(reading):
+        assert Conv(f"/dev/fd/{reading}").kernel == Conv("1,2;3,4").kernel
+
+
+@pytest.mark.parametrize(
+    "shape", [(3, 3, 3, 32), (5, 5, 1, 6), (3, 3, 64, 64), (1, 1, 3, 16), (11, 11, 3, 96)]
+)
+def test_weights_shaped_as_in_keras_need_a_layout(shape):
+    with pytest.raises(UsageError, match="ambiguous"):
+        load_kernel(np.ones(shape), None, None, None)
+    assert load_kernel(np.ones(shape), "oihw", None, None).size == shape[2:]
+    assert load_kernel(np.ones(shape), "hwio", None, None).size == shape[:2]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [(64, 3, 7, 7), (3, 3, 3, 3), (1, 1, 3, 3), (8, 8, 1, 1), (8, 8, 1, 7), (1, 1, 31, 31)],
+)
+def test_weights_shaped_as_in_pytorch_need_none(shape):
+    assert load_kernel(np.ones(shape), None, None, None).shape == shape
 
 
 def test_utf16_is_named(cli):

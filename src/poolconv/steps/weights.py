@@ -12,6 +12,8 @@ from poolconv.image import grids
 from poolconv.steps.kernels import NAMED, Kernel, exact_kernel
 
 MAX_FILE_BYTES = 256 << 20
+_USUAL_SIDE = 11  # The largest kernel of the well-known networks: AlexNet's first.
+_FEW_FILTERS = 8  # The least that a layer usually has.
 _TYPED = re.compile(r"[\W\d_eE]*|.*[;\[].*|.*\d\s*,.*", re.DOTALL)
 _FILE_NAME = re.compile(r".*(\.[A-Za-z]{2,4}|[/\\][A-Za-z_][\w.-]*)", re.DOTALL)
 
@@ -24,12 +26,16 @@ def named_kernel(source: object) -> str | None:
 def is_file(source: object) -> bool:
     """Whether a kernel or a bias is given as a file. Names and numbers come first."""
     if isinstance(source, str) and not named_kernel(source):
-        looks_like_one = _FILE_NAME.fullmatch(source)
-        return bool(looks_like_one or (re.search("[A-Za-z]", source) and os.path.isfile(source)))
+        if _FILE_NAME.fullmatch(source):
+            return True
+        # Not `isfile`: the shell's `<(...)` is a pipe.
+        has_letter = re.search("[A-Za-z]", source)
+        return bool(has_letter) and os.path.exists(source) and not os.path.isdir(source)
     return isinstance(source, os.PathLike)
 
 
-def load_kernel(source: Any, layout: str, size: Pair | None, sigma: float | None) -> Kernel:
+def load_kernel(source: Any, layout: str | None, size: Pair | None, sigma: float | None) -> Kernel:
+    """With no `layout`, 4-D weights are "oihw", unless they look like those of Keras."""
     name = named_kernel(source)
     for option, value in ("size", size), ("sigma", sigma):
         if value is not None and not (name and option in NAMED[name].takes):
@@ -58,7 +64,7 @@ def load_bias(source: Any) -> tuple[float, ...]:
     return bias.weights if bias.divisor == 1 else tuple(w / bias.divisor for w in bias.weights)
 
 
-def _load(source: Any, what: str, layout: str = "oihw") -> Kernel:
+def _load(source: Any, what: str, layout: str | None = "oihw") -> Kernel:
     if is_file(source):
         with context(f"{what} file {os.fspath(source)}", UsageError), open(source, "rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -77,12 +83,12 @@ def _load(source: Any, what: str, layout: str = "oihw") -> Kernel:
 
 
 def _from_text(text: str, *, typed: bool) -> Kernel:
-    rows = grids.split_grid(text, typed=typed).rows
-    ratios = [grids.parse_number(cell, row.place) for row in rows for cell in row.cells]
-    return exact_kernel((len(rows), len(rows[0].cells)), ratios)
+    grid = grids.split_grid(text, typed=typed)
+    ratios = [grids.parse_number(cell, row.place) for row in grid.rows for cell in row.cells]
+    return exact_kernel((len(grid.rows), grid.width), ratios)
 
 
-def _from_array(source: Any, layout: str) -> Kernel:
+def _from_array(source: Any, layout: str | None) -> Kernel:
     import numpy as np
 
     try:
@@ -91,6 +97,12 @@ def _from_array(source: Any, layout: str) -> Kernel:
         raise UsageError("the rows must all be the same length") from None
     if array.dtype.kind not in "biuf" or not array.size:
         raise UsageError("expected an array of real numbers that is not empty")
+    if array.ndim == 4 and layout is None and _could_be_hwio(*array.shape):
+        a, b, c, d = array.shape
+        raise UsageError(
+            f"shape {array.shape} is ambiguous: set kernel-layout to hwio (Keras) if the kernel "
+            f"is {b}x{a}, or to oihw (PyTorch) if it is {d}x{c}"
+        )
     if array.ndim == 4 and layout == "hwio":
         array = array.transpose(3, 2, 0, 1)
     weights = array.astype(np.float64).ravel().tolist()
@@ -99,3 +111,14 @@ def _from_array(source: Any, layout: str) -> Kernel:
             raise UsageError("weights must be finite numbers")
         return Kernel(array.shape, tuple(weights))
     return exact_kernel(array.shape, [(weight, 1) for weight in weights])
+
+
+def _could_be_hwio(height: int, width: int, inputs: int, outputs: int) -> bool:
+    """Whether the first two axes make a likelier kernel than the last two."""
+    if max(height, width) > _USUAL_SIDE:
+        return False
+    is_square = height == width > 1
+    if inputs == outputs:
+        return is_square and outputs > _USUAL_SIDE
+    # Kernels tend to have odd sides, and layers an even number of filters.
+    return (is_square and height % 2 == 1) or (outputs >= _FEW_FILTERS and outputs % 2 == 0)

@@ -1,0 +1,81 @@
+"""Tables as pandas and R save them: a header of column labels, and an index of row labels."""
+
+import re
+from collections.abc import Sequence
+
+from poolconv.errors import PoolconvError, excerpt
+from poolconv.image.grids.cells import split_fields
+from poolconv.image.grids.lines import Line
+from poolconv.image.grids.words import is_missing, is_value, starts_with_name
+
+_INDEX_TITLES = ("", "unnamed: 0", "index", "id")
+
+
+def indexed_width(header: Line, rows: Sequence[Line], delimiter: str) -> int | None:
+    """How many columns this header names beside an index; None if it shows no index."""
+    names = split_fields(header.text, delimiter)
+    first_row = split_fields(rows[0].text, delimiter)
+    if delimiter not in rows[0].text.strip(" ") or not first_row or not first_row[0]:
+        return None
+    has_corner = len(names) >= len(first_row)
+    columns = names[1:] if has_corner else names
+    if not columns or "" in columns or len(columns) < len(first_row) - 1:
+        return None
+    index = _index(rows, delimiter)
+    is_named, is_numbered = _are_names(index), counts(index)
+    if not starts_with_name(header.text) or all(map(is_value, columns)):
+        # It could as well be a row with a gap, so both sets of labels must be beyond doubt.
+        stands_apart = not names[0] if has_corner else _stands_over_numbers(header, rows[0])
+        found = stands_apart and counts(columns) and (is_named or is_numbered)
+    elif has_corner:
+        is_sentence = delimiter == " " and bool(names[0]) and not is_numbered
+        found = is_named or (names[0].lower() in _INDEX_TITLES and not is_sentence)
+    else:  # It could as well be a title.
+        is_delimited = delimiter != " " and len(columns) > 1 and ", " not in header.text
+        stands_apart = is_delimited or _stands_over_numbers(header, rows[0])
+        found = is_named or (is_numbered and stands_apart) or _quotes_only_label(rows[0])
+    return len(columns) if found else None
+
+
+def has_row_names(rows: Sequence[Line], delimiter: str) -> bool:
+    """Whether rows under no header each start with a name of their own."""
+    if len(rows) < 2 or not starts_with_name(rows[0].text):
+        return False
+    index = _index(rows, delimiter)
+    if not _are_names(index) or len(set(index)) < len(index):
+        return False
+    name, *numbers = split_fields(rows[0].text, delimiter)
+    if len(numbers) > 1 and counts(numbers, from_any=True):
+        raise PoolconvError(
+            f"row 1 ({excerpt(name)}) could be a header or numbers; "
+            "put a header of names in its place, or above it"
+        )
+    return bool(numbers)
+
+
+def counts(labels: Sequence[str], *, from_any: bool = False) -> bool:
+    """Whether these count up as pandas does from 0, or R from 1."""
+    first = labels[0]
+    if first not in ("0", "1") and not (from_any and first.isdecimal() and len(first) < 10):
+        return False
+    return all(label == str(number) for number, label in enumerate(labels, int(first)))
+
+
+def _index(rows: Sequence[Line], delimiter: str) -> list[str]:
+    return [row.text.lstrip(" ").partition(delimiter)[0].strip(' "') for row in rows]
+
+
+def _are_names(labels: list[str]) -> bool:
+    return all(starts_with_name(label) and not is_missing(label) for label in labels)
+
+
+def _stands_over_numbers(header: Line, row: Line) -> bool:
+    """As a table is printed: with room for the index, and flush with the last column."""
+    label_end = len(row.text) - len(row.text.lstrip(" ").partition(" ")[2])
+    is_flush = len(header.text.rstrip()) == len(row.text.rstrip())
+    return is_flush and header.text[:label_end].isspace()
+
+
+def _quotes_only_label(row: Line) -> bool:
+    """As R writes a row."""
+    return bool(re.fullmatch(r'"\d+"[^"]+', row.text))

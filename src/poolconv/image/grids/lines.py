@@ -1,0 +1,86 @@
+"""From bytes to the lines that say something, and which of those are titles."""
+
+import re
+from itertools import takewhile
+from typing import NamedTuple
+
+from poolconv.errors import PoolconvError, excerpt
+from poolconv.image.grids.words import (
+    is_missing,
+    is_sheet_error,
+    is_value,
+    starts_with_name,
+    words_of,
+)
+
+PADDING = ' \t\N{NO-BREAK SPACE},;"'  # All that a spreadsheet writes for empty cells.
+_LOOKALIKES = str.maketrans(
+    "\N{MINUS SIGN}\N{EN DASH}\N{FRACTION SLASH}"
+    "\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}",
+    '--/""',
+)
+_UNUSUAL_SPACE = re.compile("[\u1680\u2000-\u200a\u202f\u205f\u3000]")
+
+
+class Line(NamedTuple):
+    number: int  # From 1; 0 for a row that brackets or semicolons marked off.
+    text: str
+
+
+def decode(data: bytes) -> str:
+    # A stray byte is harmless in a title or a comment, and is refused in a number.
+    text = data.decode("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise PoolconvError("not a supported picture, an NPY array or a grid in UTF-8 text")
+    return text
+
+
+def content_lines(text: str) -> list[Line]:
+    """Without comments and blank lines. Every unusual space becomes a no-break space."""
+    if not text.isascii():
+        text = _UNUSUAL_SPACE.sub("\N{NO-BREAK SPACE}", text.translate(_LOOKALIKES))
+    numbered = enumerate(map(_without_comment, text.splitlines()), 1)
+    lines = [Line(number, line) for number, line in numbered if line.strip(PADDING)]
+    # A line of `###` is a ruler, except in a single column, where it could be a cell.
+    unruled = [line for line in lines if line.text.strip().strip("#")]
+    is_column = all(len(words_of(line.text)) == 1 for line in unruled[-2:])
+    return lines if is_column else unruled
+
+
+def split_titles(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """The lines of words at the top, and the rest."""
+    for start, line in enumerate(lines):
+        if not starts_with_name(line.text):
+            return lines[:start], lines[start:]
+    start = len(lines)
+    while start and _could_be_named_row(lines[start - 1].text):
+        start -= 1
+    return lines[:start], lines[start:]
+
+
+def check_is_title(line: Line, width: int) -> None:
+    """A first row with a slip or a gap in it must not vanish as a title."""
+    words = words_of(line.text)
+    values = sum(map(is_value, words))
+    has_slip = values >= width or (len(words) == width and 2 * values >= width)
+    has_gap = values == len(words) and len(re.split("[,;\t]", line.text)) >= width
+    if words and (has_slip or has_gap):
+        way_out = "if the line is a title, start it with # and a space"
+        if is_missing(words[0]):
+            way_out = "write nan for a missing value"
+        raise PoolconvError(f"row 1: {excerpt(words[0])} is not a number; {way_out}")
+
+
+def _without_comment(text: str) -> str:
+    if text.lstrip().startswith(("%", "```")):
+        return ""
+    text = text.partition("//")[0]
+    before, mark, after = text.partition("#")
+    words = list(takewhile(lambda word: word != "#", words_of(mark + after)))
+    is_cell = words and is_sheet_error(words[0]) and all(map(is_value, words))
+    return text if is_cell else before
+
+
+def _could_be_named_row(text: str) -> bool:
+    *others, last = re.split(r"[\s,;]", text.replace('"', "").strip(" "))
+    return bool(others) and (not last or is_value(last))
