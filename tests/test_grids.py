@@ -102,6 +102,8 @@ def test_every_spelling_gives_the_same_numbers(text):
         ("1 234\t5 678\n", "row 1: '1 234' could be several numbers or grouped thousands"),
         ("1 234;5 678\n", "row 1 could be one row with grouped thousands"),
         ("1\N{THIN SPACE}234\n", "row 1: '1 234' could be several numbers"),
+        ("My grid\nl 2 3\n", "row 1 (line 2): 'l' is not a number"),
+        ('2.5,"1,234"\n', "row 1: '1,234' could be a decimal or grouped thousands"),
         ("1_0 2\n", "row 1: '1_0' is not a number"),
         ("[[1 2 ... 8 9]]", "'...' is not a number"),
         ("[[[1,2],[3,4]],[[5,6],[7,8]]]", "more than two axes"),
@@ -128,7 +130,9 @@ def test_labels_are_no_pixels(cli, text):
     assert Conv("table.csv").kernel == Conv("10,20;30,40").kernel
 
 
-@pytest.mark.parametrize("title", ["", "My grid\n", "a b c\n", "0 1 2\n"])
+@pytest.mark.parametrize(
+    "title", ["", "My grid\n", "a b c\n", "Index of things\n", "Sobel, x\n", "0 1 2\n"]
+)
 def test_a_first_column_that_counts_is_kept(title):
     Path("grid.txt").write_text(title + "1 2 3\n2 3 4\n")
     assert samples_of("grid.txt").tolist()[-2:] == [[1, 2, 3], [2, 3, 4]]

@@ -7,7 +7,7 @@ from poolconv.errors import PoolconvError, excerpt
 from poolconv.image.grids.lines import Line
 from poolconv.image.grids.words import not_a_number
 
-GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:\s\d{3})+(?:[.,]\d+)?")
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[ \N{NO-BREAK SPACE}]\d{3})+(?:[.,]\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -33,7 +33,9 @@ def split_fields(text: str, delimiter: str) -> list[str]:
     fields = [field.strip() for field in fields]
     while fields and not fields[-1]:
         fields.pop()
-    return [field for field in fields if field] if delimiter == " " else fields
+    if delimiter == " ":  # Other blanks part numbers too, so their quotes are still there.
+        return [bare for field in fields if (bare := field.replace('"', "").strip())]
+    return fields
 
 
 def as_cells(fields: list[str], delimiter: str, place: str) -> list[str]:
@@ -69,7 +71,7 @@ class DecimalMarks:
     Between semicolons, the same goes for points."""
 
     def __init__(self, delimiter: str) -> None:
-        self._doubtful = ",." if delimiter == ";" else ","
+        self._doubtful = ".," if delimiter == ";" else ","
         self._first: dict[str, tuple[str, str]] = {}  # Each mark's first place and cell.
         self._is_decimal = False
 
@@ -84,7 +86,7 @@ class DecimalMarks:
     def check(self) -> None:
         in_doubt = any(mark in self._first for mark in self._doubtful) and not self._is_decimal
         if in_doubt or len(self._first) > 1:
-            place, cell = self._first.get(".") or self._first[","]
+            place, cell = next(self._first[m] for m in self._doubtful if m in self._first)
             raise PoolconvError(
                 f"{place}: {excerpt(cell)} could be a decimal or grouped thousands; "
                 "save the grid with commas between cells, decimal points and no grouping"

@@ -22,11 +22,11 @@ def indexed_width(header: Line, rows: Sequence[Line], delimiter: str) -> int | N
     if not columns or "" in columns or len(columns) < len(first_row) - 1:
         return None
     index = _index(rows, delimiter)
-    is_named, is_numbered = _are_names(index), counts(index)
+    is_named, is_numbered = _are_names(index), _counts(index)
     if not starts_with_name(header.text) or all(map(is_value, columns)):
         # It could as well be a row with a gap, so both sets of labels must be beyond doubt.
         stands_apart = not names[0] if has_corner else _stands_over_numbers(header, rows[0])
-        found = stands_apart and counts(columns) and (is_named or is_numbered)
+        found = stands_apart and _counts(columns) and (is_named or is_numbered)
     elif has_corner:
         is_sentence = delimiter == " " and bool(names[0]) and not is_numbered
         found = is_named or (names[0].lower() in _INDEX_TITLES and not is_sentence)
@@ -39,13 +39,13 @@ def indexed_width(header: Line, rows: Sequence[Line], delimiter: str) -> int | N
 
 def has_row_names(rows: Sequence[Line], delimiter: str) -> bool:
     """Whether rows under no header each start with a name of their own."""
-    if len(rows) < 2 or not starts_with_name(rows[0].text):
+    if not starts_with_name(rows[0].text):
         return False
     index = _index(rows, delimiter)
     if not _are_names(index) or len(set(index)) < len(index):
         return False
     name, *numbers = split_fields(rows[0].text, delimiter)
-    if len(numbers) > 1 and counts(numbers, from_any=True):
+    if len(numbers) > 1 and _counts(numbers, from_any=True):
         raise PoolconvError(
             f"row 1 ({excerpt(name)}) could be a header or numbers; "
             "put a header of names in its place, or above it"
@@ -53,7 +53,7 @@ def has_row_names(rows: Sequence[Line], delimiter: str) -> bool:
     return bool(numbers)
 
 
-def counts(labels: Sequence[str], *, from_any: bool = False) -> bool:
+def _counts(labels: Sequence[str], *, from_any: bool = False) -> bool:
     """Whether these count up as pandas does from 0, or R from 1."""
     first = labels[0]
     if first not in ("0", "1") and not (from_any and first.isdecimal() and len(first) < 10):
@@ -66,7 +66,8 @@ def _index(rows: Sequence[Line], delimiter: str) -> list[str]:
 
 
 def _are_names(labels: list[str]) -> bool:
-    return all(starts_with_name(label) and not is_missing(label) for label in labels)
+    """One alone is as likely a slip."""
+    return len(labels) > 1 and all(starts_with_name(s) and not is_missing(s) for s in labels)
 
 
 def _stands_over_numbers(header: Line, row: Line) -> bool:

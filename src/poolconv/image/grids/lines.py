@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from poolconv.errors import PoolconvError, excerpt
 from poolconv.image.grids.words import (
-    is_missing,
     is_sheet_error,
     is_value,
     starts_with_name,
@@ -65,10 +64,10 @@ def check_is_title(line: Line, width: int) -> None:
     has_slip = values >= width or (len(words) == width and 2 * values >= width)
     has_gap = values == len(words) and len(re.split("[,;\t]", line.text)) >= width
     if words and (has_slip or has_gap):
-        way_out = "if the line is a title, start it with # and a space"
-        if is_missing(words[0]):
-            way_out = "write nan for a missing value"
-        raise PoolconvError(f"row 1: {excerpt(words[0])} is not a number; {way_out}")
+        raise PoolconvError(
+            f"row 1: {excerpt(words[0])} is not a number; "
+            "if the line is a title, start it with # and a space"
+        )
 
 
 def _without_comment(text: str) -> str:

@@ -48,8 +48,6 @@ def parse_number(cell: str, place: str) -> tuple[int | float, int | float]:
 
 def not_a_number(cell: str, place: str) -> PoolconvError:
     problem = f"{excerpt(cell)} is not a number" if cell else "a cell is empty"
-    if is_missing(cell) or not cell:
-        problem += "; write nan for a missing value"
     return PoolconvError(f"{place}: {problem}")
 
 
