@@ -28,7 +28,7 @@ def indexed_width(header: Line, rows: Sequence[Line], delimiter: str) -> int | N
         stands_apart = not names[0] if has_corner else _stands_over_numbers(header, rows[0])
         found = stands_apart and _counts(columns) and (is_named or is_numbered)
     elif has_corner:
-        is_sentence = delimiter == " " and bool(names[0]) and not is_numbered
+        is_sentence = delimiter == " " and bool(names[0])  # "Index of refraction"
         found = is_named or (names[0].lower() in _INDEX_TITLES and not is_sentence)
     else:  # It could as well be a title.
         is_delimited = delimiter != " " and len(columns) > 1 and ", " not in header.text
