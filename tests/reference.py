@@ -1,6 +1,10 @@
-"""The steps as plain loops over exact fractions, sharing no code with the product."""
+"""The steps as plain loops over exact fractions, sharing no code with the product.
+
+A missing sample is None. Given `opaque`, the last channel is alpha.
+"""
 
 import math
+import operator
 import statistics
 from collections import Counter
 from fractions import Fraction
@@ -47,31 +51,70 @@ def windows(shape, size, stride, dilation, padding, **rules):
 
 
 def exact(image):
-    return np.frompyfunc(Fraction, 1, 1)(image.astype(object))
+    numbers = np.frompyfunc(Fraction, 1, 1)(np.ma.getdata(image).astype(object))
+    return np.where(np.ma.getmaskarray(image), None, numbers)
+
+
+def as_typed(weights):
+    """Decimals stand for what they spell, so 0.1 is a tenth."""
+    return np.frompyfunc(lambda weight: Fraction(repr(weight)), 1, 1)(
+        np.asarray(weights).astype(object)
+    )
 
 
 def is_real(*taps):
     return not any(isinstance(tap, str) for tap in taps)
 
 
-def conv(image, kernel, *, stride, dilation, padding, pad_mode, flip_kernel, bias):
-    kernel = exact(np.asarray(kernel))
+def conv(image, opaque, kernel, *, stride, dilation, padding, pad_mode, flip_kernel, bias):
+    kernel = as_typed(kernel)
     kernel = kernel[..., ::-1, ::-1] if flip_kernel else kernel
     rows, columns = windows(
         image.shape, kernel.shape[-2:], stride, dilation, padding, mode=pad_mode
     )
     channels = len(kernel) if kernel.ndim == 4 else image.shape[2]
-    result = np.full((len(rows), len(columns), channels), Fraction(bias), object)
+    result = np.empty((len(rows), len(columns), channels), object)
     for y, x in np.ndindex(result.shape[:2]):
-        for i, row in enumerate(rows[y]):
-            for j, column in enumerate(columns[x]):
-                if is_real(row, column):
-                    weight, pixel = kernel[..., i, j], image[row, column]
-                    result[y, x] += weight.dot(pixel) if kernel.ndim == 4 else weight * pixel
+        taps = [
+            (kernel[..., i, j], image[row, column])
+            for i, row in enumerate(rows[y])
+            for j, column in enumerate(columns[x])
+            if is_real(row, column)
+        ]
+        for channel in range(channels):
+            if kernel.ndim == 4:
+                terms = [
+                    (weight, sample if opaque is None else sample * pixel[-1] / opaque)
+                    for weights, pixel in taps
+                    for weight, sample in zip(weights[channel], pixel, strict=False)
+                ]
+            elif opaque is None:
+                terms = [(weight, pixel[channel]) for weight, pixel in taps]
+            else:
+                result[y, x, channel] = conv_by_coverage(
+                    taps, channel, channels, opaque, Fraction(bias)
+                )
+                continue
+            touches_missing = any(sample is None for _, sample in terms)
+            result[y, x, channel] = (
+                None if touches_missing else sum((w * s for w, s in terms), Fraction(bias))
+            )
     return result
 
 
-def pool(image, method, size, *, stride, dilation, padding, ceil, count_padding):
+def conv_by_coverage(taps, channel, channels, opaque, bias):
+    seen = sum(abs(weight) * pixel[-1] for weight, pixel in taps)
+    everything = sum(abs(weight) * opaque for weight, _ in taps)
+    if channel == channels - 1:
+        return opaque * seen / everything if everything else Fraction(opaque)
+    if not seen:
+        return Fraction(0) if everything else bias
+    mean = sum(abs(weight) * pixel[-1] * pixel[channel] for weight, pixel in taps) / seen
+    filled = [(p[channel] * p[-1] + mean * (opaque - p[-1])) / opaque for _, p in taps]
+    return sum(weight * sample for (weight, _), sample in zip(taps, filled, strict=True)) + bias
+
+
+def pool(image, opaque, method, size, *, stride, dilation, padding, ceil, count_padding):
     """None if some window holds no pixel."""
     rows, columns = windows(image.shape, size, stride, dilation, padding, ceil=ceil)
     result = np.empty((len(rows), len(columns), image.shape[2]), object)
@@ -80,16 +123,43 @@ def pool(image, method, size, *, stride, dilation, padding, ceil, count_padding)
         pixels = [tuple(image[tap]) for tap in taps if is_real(*tap)]
         if not pixels:
             return None
+        extra = sum("overhang" not in tap for tap in taps) - len(pixels) if count_padding else 0
         if method == "mode":
-            votes = Counter(pixels)
-            result[y, x] = min(votes, key=lambda pixel: (-votes[pixel], pixel))
-            continue
-        reduce = {"max": max, "min": min, "median": statistics.median}.get(method, sum)
-        result[y, x] = [reduce(samples) for samples in zip(*pixels, strict=True)]
-        if method == "avg":
-            counted = [tap for tap in taps if "overhang" not in tap] if count_padding else pixels
-            result[y, x] /= len(counted)
+            result[y, x] = commonest(pixels, opaque)
+        elif opaque is None:
+            result[y, x] = [reduce(method, samples, extra) for samples in zip(*pixels, strict=True)]
+        else:
+            result[y, x] = reduce_by_coverage(method, pixels, extra)
     return result
+
+
+def commonest(pixels, opaque):
+    if opaque is not None:
+        pixels = [pixel if pixel[-1] else (Fraction(0),) * len(pixel) for pixel in pixels]
+    votes = Counter(pixel for pixel in pixels if any(sample is not None for sample in pixel))
+    return max(votes, key=votes.get, default=None)  # The first of equals.
+
+
+def reduce(method, samples, padding):
+    if not (samples := [sample for sample in samples if sample is not None]):
+        return None
+    if method == "avg":
+        return sum(samples) / (len(samples) + padding)
+    return {"max": max, "min": min, "median": statistics.median, "sum": sum}[method](samples)
+
+
+def reduce_by_coverage(method, pixels, padding):
+    *colours, alphas = zip(*pixels, strict=True)
+    alpha = reduce({"min": "max", "sum": "avg"}.get(method, method), alphas, 0)
+    if not alpha:
+        return Fraction(0)
+    if method in ("avg", "sum"):
+        colours = [
+            [sum(map(operator.mul, some, alphas)) / sum(alphas)] * len(some) for some in colours
+        ]
+    else:
+        colours = [[c for c, a in zip(some, alphas, strict=True) if a] for some in colours]
+    return [*(reduce(method, some, padding) for some in colours), alpha]
 
 
 def flip(image, axis):
@@ -110,17 +180,21 @@ def flip(image, axis):
 
 
 def activation(image, function):
-    return np.maximum(image, Fraction(0)) if function == "relu" else abs(image)
+    rule = (lambda sample: max(sample, Fraction(0))) if function == "relu" else abs
+    return np.frompyfunc(lambda sample: None if sample is None else rule(sample), 1, 1)(image)
 
 
-def run(image, specs):
+def run(image, specs, opaque=None):
     """The exact result, or None if a window does not fit."""
     image = exact(image)
     for kind, arguments in specs:
-        step = {"conv": conv, "pool": pool, "flip": flip, "activation": activation}[kind]
-        image = step(image, **arguments)
+        if kind in ("conv", "pool"):
+            image = (conv if kind == "conv" else pool)(image, opaque, **arguments)
+        else:
+            image = (flip if kind == "flip" else activation)(image, **arguments)
         if image is None or not image.size:
             return None
+        opaque = None if np.ndim(arguments.get("kernel")) == 4 else opaque
     return image
 
 

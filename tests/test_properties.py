@@ -2,13 +2,16 @@
 
 import os
 import pickle
+import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import reference
-from generators import noise, random_case, steps_of
+from generators import noise, random_case, random_specs, steps_of
 
 from poolconv import Conv, Flip, Pool, PoolconvError, apply, plan
+from poolconv.engine.pool import mode
 
 SEEDS = range(int(os.environ.get("POOLCONV_SEEDS", 300)))
 
@@ -60,6 +63,78 @@ def test_pipeline_matches_reference_at_any_tile_size(seed, tiny_tiles):
     np.testing.assert_array_equal(image, untouched)
 
 
+def runnable_case(seed, image, colours):
+    """Random steps that fit the image, and are cheap enough for the reference."""
+    rng = random.Random(seed)
+    while True:
+        specs = random_specs(rng, colours)
+        with suppress(PoolconvError):
+            if plan((*image.shape[:2], colours), steps_of(specs)).output.pixels < 600:
+                return specs
+
+
+def is_exact(specs):
+    """Whether every weight is a short decimal."""
+    kernels = (np.asarray(arguments.get("kernel", 0)) for _, arguments in specs)
+    return all(len(repr(weight)) < 8 for kernel in kernels for weight in kernel.ravel().tolist())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_integers_are_rounded_once_from_the_exact_value(seed, tiny_tiles):
+    rng = random.Random(seed)
+    dtype = rng.choice(["uint8", "uint16", "uint16", "int16", "int32", "int64"])
+    image = noise((11, 13, rng.choice((1, 3))), dtype, seed)
+    image = image >> 20 if dtype == "int64" else image
+    specs = runnable_case(seed, image, image.shape[2])
+    if votes_on_rounded_values(specs) and not is_exact(specs):
+        return
+    expected = reference.run(image, specs)
+    tiny_tiles(rng.choice((1 << 20, 300)))
+    actual = apply(image, steps_of(specs), dtype="int64", layout="hwc")
+    wrong = actual != np.frompyfunc(round, 1, 1)(expected)
+    if not is_exact(specs):  # Only then can float64 put a value on the wrong side of a half.
+        wrong &= abs(expected % 1 - 0.5) > 1e-14 * largest_partial_sum(image, specs)
+    assert not wrong.any()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_missing_values_match_reference(seed, tiny_tiles):
+    rng, (image, _) = random.Random(seed), random_case(seed)
+    hidden = noise(image.shape if seed % 2 else (*image.shape[:2], 1), seed=seed) < rng.choice(
+        (4, 150)
+    )
+    image = np.ma.MaskedArray(image, np.broadcast_to(hidden, image.shape))
+    specs = runnable_case(seed, image, image.shape[2])
+    expected, scale = reference.run(image, specs), largest_partial_sum(image.data, specs)
+    missing = np.equal(expected, None)
+    if image.dtype.kind == "f":
+        image.data[image.mask] = np.nan
+    for tile_bytes in 1 << 20, 200:
+        tiny_tiles(tile_bytes)
+        actual = apply(image, steps_of(specs), layout="hwc")
+        if actual.dtype.kind != "f" or not votes_on_rounded_values(specs):
+            assert actual.mask.tolist() == missing.tolist()
+            assert_matches(actual.filled(0), np.where(missing, 0, expected), scale)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_alpha_matches_reference(seed, tiny_tiles):
+    rng = random.Random(seed)
+    image = noise((11, 9, rng.choice((2, 4))), rng.choice(("uint8", "uint16")), seed)
+    opaque, kinds = np.iinfo(image.dtype).max, noise((11, 9), seed=seed + 1)
+    image[kinds < 90, -1], image[kinds > 150, -1] = 0, opaque
+    specs = runnable_case(seed, image, image.shape[2] - 1)
+    if not votes_on_rounded_values(specs):
+        tiny_tiles(rng.choice((1 << 20, 300)))
+        actual, scale = apply(image, steps_of(specs), alpha=True), largest_partial_sum(image, specs)
+        assert_matches(actual, reference.run(image, specs, opaque), max(scale, opaque))
+    image[:, :, -1] = opaque
+    if is_exact(specs):
+        plain = apply(image[:, :, :-1], steps_of(specs), dtype="int64", layout="hwc")
+        covered = apply(image, steps_of(specs), dtype="int64", alpha=True)
+        assert covered[:, :, : plain.shape[2]].tolist() == plain.tolist()
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_unread_pixels_match_reference(seed):
     image, specs = random_case(seed)
@@ -80,8 +155,11 @@ def test_unread_pixels_match_reference(seed):
 @pytest.mark.parametrize("method", ["max", "min", "avg", "sum", "median", "mode"])
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
 @pytest.mark.parametrize("size", [(17, 19), "global"])
-def test_large_and_global_windows(method, dtype, size, tiny_tiles):
+@pytest.mark.parametrize("gaps", [False, True])
+def test_large_and_global_windows(method, dtype, size, gaps, tiny_tiles, monkeypatch):
+    monkeypatch.setattr(mode, "_ENORMOUS_AREA", 500)
     image = noise((24, 29, 2), dtype) // 40
+    image = np.ma.MaskedArray(image, noise(image.shape, seed=1) < 60) if gaps else image
     window = image.shape[:2] if size == "global" else size
     padding = (0, 0, 0, 0) if size == "global" else (3, 0, 1, 2)
     arguments = {"stride": (5, 3), "dilation": (1, 1), "padding": padding, "ceil": False}
@@ -90,7 +168,9 @@ def test_large_and_global_windows(method, dtype, size, tiny_tiles):
     for tile_bytes in 1 << 20, 100:
         tiny_tiles(tile_bytes)
         actual = apply(image, [Flip("vertical"), Pool(method, size, **arguments)])
-        assert_matches(actual, expected, largest_partial_sum(image, specs))
+        assert np.ma.getmaskarray(actual).tolist() == np.equal(expected, None).tolist()
+        known = np.where(np.equal(expected, None), 0, expected)
+        assert_matches(np.ma.filled(actual, 0), known, largest_partial_sum(image, specs))
 
 
 @pytest.mark.parametrize("layout", ["strided", "fortran", "big-endian"])

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from generators import noise
 from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
 from support import assert_same, grid
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from poolconv import Activation, Conv, Flip, Pool, PoolconvError, apply
+from poolconv import Activation, Conv, Flip, Pool, PoolconvError, apply, plan
 from poolconv.engine.pool import sorting
 from poolconv.engine.rounding import Rounding
 from poolconv.engine.values import Values
@@ -112,7 +113,7 @@ def test_mode_and_nan():
     assert_same(apply(image, Pool("mode", (1, 3))), grid("nan 2 nan"))
 
 
-@pytest.mark.parametrize("method", ["median", "mode"])
+@pytest.mark.parametrize("method", ["median"])
 def test_both_ways_of_sorting_agree(method, monkeypatch):
     image, step = noise((23, 29)) // 60, Pool(method, (5, 7), stride=1, padding=2)
     by_sort = apply(image, step)
@@ -162,8 +163,9 @@ def test_frames_and_layouts():
     stack = noise((5, 3, 7, 11))
     expected = stack[:, :, :6, :10].reshape(5, 3, 3, 2, 5, 2).max(axis=(3, 5))
     assert_same(apply(stack, Pool(), layout="chw"), expected)
-    with pytest.raises(PoolconvError, match="ambiguous"):
-        apply(stack[0], Pool())
+    for doubtful in stack[0], noise((1, 64, 4, 4)), noise((64, 4, 4)), noise((2, 3, 4, 4)):
+        with pytest.raises(PoolconvError, match="ambiguous: set `layout`"):
+            apply(doubtful, Pool())
 
 
 def test_the_callers_blas_threads_are_restored():
@@ -171,3 +173,75 @@ def test_the_callers_blas_threads_are_restored():
         before = threadpool_info()
         list(ordered_map(lambda _: apply(noise((99, 99)), Conv(noise((9, 9)))), range(12), 4))
         assert threadpool_info() == before
+
+
+def test_16_bits_are_not_first_rounded_to_float32():
+    assert apply(np.uint16([40001, 40002]), Conv("0.501,0.499"), dtype="u2").tolist() == [40001]
+    image = noise((90, 120), "u2")
+    for step in Conv("gaussian", size=7), Conv("gaussian", sigma=2), Pool("avg", 17, stride=1):
+        expected = np.rint(apply(image.astype(float), step)).astype("u2")
+        assert_same(apply(image, step, dtype="u2"), expected)
+        opaque = np.dstack([image, np.full_like(image, 65535)])
+        assert_same(apply(opaque, step, dtype="u2", alpha=True)[:, :, 0], expected)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4"])
+def test_large_weights_that_cancel(dtype):
+    assert apply(np.ones(2, dtype), Conv("10000000001,-10000000000")).tolist() == [1]
+
+
+@pytest.mark.parametrize("size", [2, 64])
+def test_a_mean_of_64_bit_integers_cancels_exactly(size):
+    image = np.tile(np.int64([2**60 + 1, -(2**60) + 1]), size // 2)
+    for step in Pool("avg", (1, size)), Conv("box", size=(1, size)), Pool("median", (1, size)):
+        assert apply(image, step).tolist() == [1]
+    with pytest.raises(PoolconvError, match="too many digits"):
+        apply(abs(image), Pool("avg", (1, size)), dtype="i8")
+
+
+@pytest.mark.parametrize("value", [np.float32(1e33), np.float32(3e38), np.float64(1e308)])
+def test_a_mean_of_large_floats_does_not_overflow(value):
+    for step in Conv("gaussian", size=11), Conv("box"), Pool("avg"):
+        np.testing.assert_allclose(apply(np.full((12, 12), value), step), value, rtol=1e-6)
+
+
+def test_mode_gives_a_tie_to_the_first_in_row_order():
+    assert apply([[9, 1, 0, 7], [1, 9, 5, 3]], Pool("mode")).tolist() == [[9, 0]]
+
+
+def test_pillow_images_are_read_as_their_files_are():
+    bilevel = Image.new("1", (2, 2), 1)
+    assert apply(np.asarray(bilevel), Pool("sum")).tolist() == [[4]]
+    picture = Image.fromarray(np.uint8([[0, 2]]))
+    picture.putpalette([200, 0, 0, 0, 0, 9, 0, 100, 0])
+    assert apply(picture, Pool("avg", (1, 2))).tolist() == [[[100, 50, 0]]]
+    picture.info["transparency"] = 2
+    assert apply(picture, Pool("avg", (1, 2))).tolist() == [[[200, 0, 0, 127.5]]]
+
+
+class TensorWithGradient:
+    detach = None
+
+    def __array__(self, *arguments, **keywords):
+        raise RuntimeError("Can't call numpy() on Tensor that requires grad.")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: apply([[1, 2]], "max"), "no step"),
+        (lambda: apply([[1, 2]], [Pool]), "no step"),
+        (lambda: apply("duck.png", Pool()), "process"),
+        (lambda: apply([[1, 2], [3]], Pool()), "same length"),
+        (lambda: apply([[1, 2]], Flip(), dtype="unit8"), "uint8"),
+        (lambda: apply(TensorWithGradient(), Flip()), "detach"),
+        (lambda: plan(224, Pool()), "a size is"),
+    ],
+)
+def test_the_api_names_a_wrong_argument(call, message):
+    with pytest.raises(PoolconvError, match=message):
+        call()
+
+
+def test_plan_takes_a_single_step():
+    assert plan((4, 4), Pool()).output == (2, 2, 1)

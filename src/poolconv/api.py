@@ -15,6 +15,7 @@ from poolconv.engine.rounding import Rounding
 from poolconv.engine.values import Values
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.image.arrays import Array, full_scale
+from poolconv.image.given import as_array
 from poolconv.image.layouts import as_frames, from_frames
 from poolconv.options import Options
 from poolconv.pipeline.computation import compile_plan
@@ -24,9 +25,9 @@ from poolconv.pipeline.report import Report
 from poolconv.planning.limits import HELD_PIXELS
 from poolconv.planning.plan import plan
 from poolconv.runtime.blas import one_blas_thread
-from poolconv.runtime.files import Destination, shown
+from poolconv.runtime.files import Destination, is_finished, shown
 from poolconv.runtime.threads import thread_count
-from poolconv.steps import Step, check_runnable
+from poolconv.steps import Step, as_steps, check_runnable
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -41,7 +42,7 @@ def apply(
     *,
     dtype: DTypeLike | None = None,
     layout: str | None = None,
-    alpha: bool = False,
+    alpha: bool | None = None,
     jobs: int | None = None,
     max_pixels: int = HELD_PIXELS,
 ) -> Array:
@@ -49,36 +50,49 @@ def apply(
 
     Args:
         image: One axis is a row, two are a grid, a third is channels, and a fourth, leading one
-            is frames.
+            is frames. A masked array's hidden samples are missing. A Pillow image is read as its
+            file would be.
         steps: What is done, in order.
         dtype: Round half to even and clip into this type.
         layout: "hwc" if the channels come last, "chw" if they come before the rows. It is needed
             where the shape leaves that in doubt.
-        alpha: Whether the last channel is coverage, not colour.
+        alpha: Whether the last channel is coverage, not colour. A Pillow image says so itself.
         jobs: Threads. By default, one for each CPU.
         max_pixels: Refuse an input or output larger than this.
 
     Returns:
         A new array. Without `dtype` it has the values themselves: signed, unrounded, and in a
-        type that holds them.
+        type that holds them. It is masked if the image is.
 
     >>> from poolconv import Conv
     >>> apply(np.array([0, 0, 200, 200, 0, 0], np.uint8), Conv("-2,0,2"))
     array([ 400,  400, -400, -400], dtype=int16)
     """
     with _naming_keywords(), one_blas_thread():
-        name = None if dtype is None else np.dtype(dtype).name
-        options, array = Options(layout=layout, jobs=jobs, dtype=name), np.asarray(image)
-        frames = as_frames(array, options.layout)
+        array, says_alpha = as_array(image)
+        layout = layout or ("hwc" if alpha or hasattr(image, "getbands") else None)
+        alpha, options = (
+            says_alpha if alpha is None else alpha,
+            Options(layout=layout, jobs=jobs, dtype=_name_of(dtype)),
+        )
+        frames, stored_as = (
+            as_frames(array, options.layout),
+            options.dtype and np.dtype(options.dtype),
+        )
         if alpha and frames.shape[3] < 2:
             raise UsageError("alpha needs an image with at least two channels")
-        planned = plan(frames.shape[1:], _listed(steps), alpha=alpha, max_pixels=max_pixels)
-        opaque, float64 = full_scale(frames.dtype), options.dtype == "float64"
+        planned = plan(frames.shape[1:], steps, alpha=alpha, max_pixels=max_pixels)
         values = Values.of(
-            frames.dtype, frames.shape[3], alpha=alpha, opaque=opaque, float64=float64
+            frames.dtype,
+            frames.shape[3],
+            alpha=alpha,
+            opaque=full_scale(frames.dtype),
+            missing=type(frames) is not np.ndarray,
+            stored_as=stored_as or None,
         )
         program = compile_plan(planned, values)
-        rounding = Rounding(np.dtype(options.dtype or program.values.dtype))
+        rounding = Rounding.none(program.values)
+        rounding = rounding._replace(dtype=stored_as or rounding.dtype)
         result = Execution(program, thread_count(options.jobs), rounding).array(frames)
     return from_frames(result, options.layout, array.ndim)
 
@@ -107,7 +121,7 @@ def process(
         figure=None if figure is None else os.fspath(figure),
         save_steps=None if save_steps is None else os.fspath(save_steps),
     )
-    return run_file(os.fspath(source), _listed(steps), options or Options(), outputs)[0]
+    return run_file(os.fspath(source), as_steps(steps), options or Options(), outputs)[0]
 
 
 def run_file(
@@ -126,7 +140,7 @@ def run_file(
         destination = outputs.destination(source, job.format)
         step_files = outputs.step_files(source, steps)
         outputs.check([destination, *step_files], [source, *(f for s in steps for f in s.files)])
-        if outputs.skip_existing and os.path.isfile(destination.path):
+        if outputs.skip_existing and is_finished(destination.path):
             return Report(source, destination.path, "skipped"), []
         report = job.write(destination, progress=progress)
         if options.dry_run:
@@ -169,8 +183,11 @@ def _draw(job: Job, figure: str | None, preview: tuple[int, int] | None) -> list
     return [snapshot(frame, steps, preview) for steps in (0, last)] if preview else []
 
 
-def _listed(steps: Step | Iterable[Step]) -> list[Step]:
-    return [steps] if isinstance(steps, Step) else list(steps)
+def _name_of(dtype: DTypeLike | None) -> str | None:
+    try:
+        return None if dtype is None else np.dtype(dtype).name
+    except TypeError:
+        return str(dtype)  # `Options` then names the types that there are.
 
 
 @contextmanager

@@ -92,6 +92,11 @@ class Axis(NamedTuple):
         """Every position there is: pixels, padding and overhang."""
         return range(-self.before, self.length + self.after + max(-self.slack, 0))
 
+    @property
+    def covers_all(self) -> bool:
+        """Whether its one window is exactly the real pixels."""
+        return self.size == self.span == self.length == self.padded
+
     def with_padding(self, rule: str) -> "Axis":
         """This axis with the padding that a named rule gives it."""
         if rule == "valid":

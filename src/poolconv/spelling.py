@@ -9,6 +9,8 @@ def count(amount: int, noun: str) -> str:
 
 def number(value: Any, digits: int = 7) -> str:
     """Whole numbers in full; others to a few significant digits."""
+    if getattr(value, "mask", False):
+        return "--"
     value = value.item() if hasattr(value, "item") else value
     if value != value:
         return "NaN"

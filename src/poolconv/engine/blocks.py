@@ -53,6 +53,13 @@ def interleave(channels: list[Array], dtype: DType) -> Array:
     return block
 
 
+def spread(block: Array, channels: int) -> Array:
+    """One channel as that many, for broadcasting over few channels is slow."""
+    if block.shape[2] == channels:
+        return block
+    return interleave([block] * channels, block.dtype)
+
+
 def chunks(height: int, width: int, cells: int) -> Iterator[tuple[slice, slice]]:
     """Cover a block with pieces of at most about `cells` pixels."""
     columns = max(min(width, cells), 1)

@@ -5,6 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from poolconv.engine.tiles import Chain, Stage
+from poolconv.engine.validity import propagating
 from poolconv.engine.values import Values
 from poolconv.geometry import Shape
 from poolconv.image.arrays import split
@@ -50,7 +51,7 @@ def compile_stages(
     """For an input of this shape, whose rows may or may not be read in any order."""
     passes: list[Pass] = []
     chained: list[Stage] = []
-    for stage in stages:
+    for stage in map(_minding_missing, stages):
         pools_all = _is_global_fold(stage)
         if pools_all or (chained and _rereads_much(stage)):
             chain = Chain(shape, values, chained)
@@ -79,10 +80,14 @@ def _schedule(chain: Chain, seekable: bool, global_pool: Stage | None) -> Pass:
     return Pass(chain, bands, demands if holds_frame else kept, holds_frame, global_pool)
 
 
+def _minding_missing(stage: Stage) -> Stage:
+    if stage.operation.takes_masks or not stage.operation.values.missing:
+        return stage
+    return stage._replace(operation=propagating(stage.operation, stage.mirror))
+
+
 def _is_global_fold(stage: Stage) -> bool:
-    axes = stage.rows, stage.columns
-    covers_all = all(axis.size == axis.span == axis.length == axis.padded for axis in axes)
-    return covers_all and stage.operation.fold is not None
+    return stage.rows.covers_all and stage.columns.covers_all and stage.operation.fold is not None
 
 
 def _rereads_much(stage: Stage) -> bool:

@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from poolconv.engine.compile import Pass, Program
-from poolconv.engine.rounding import Clipped, Rounding
+from poolconv.engine.folds import Terms
+from poolconv.engine.rounding import Counts, Rounding
 from poolconv.engine.tiles import Tile
 from poolconv.image.arrays import Array, cut, split
 from poolconv.image.frames import Frame, SlidingFrame, WholeFrame, hold
@@ -33,15 +34,14 @@ class _Task(NamedTuple):
 
 
 class Execution:
-    """A program at work. `clipped` counts what `rounding` has clipped so far."""
+    """A program at work. `counts` has what was clipped, or is missing, so far."""
 
     def __init__(self, program: Program, threads: int, rounding: Rounding | None = None) -> None:
         self._earlier, self._last, self.threads = *program, threads
         self._chain = self._last.chain
-        self._rounding = rounding or Rounding(self._chain.values.dtype)
-        height, width, channels = self._chain.output
-        self._shape = height, width, channels - self._rounding.flatten
-        self.clipped = Clipped()
+        self._rounding = rounding or Rounding.none(self._chain.values)
+        self._shape = self._chain.output
+        self.counts = Counts()
 
     def stream(
         self, frames: Iterable[Frame], work: Callable[[Array], Outcome], *, many: bool
@@ -51,22 +51,22 @@ class Execution:
         `many` says that there may be several frames, which threads can then share.
         """
 
-        def compute(task: _Task, threads: int) -> tuple[float | None, Outcome, Clipped]:
-            out = np.empty((len(task.rows), *self._shape[1:]), self._rounding.dtype)
-            clipped = self._fill([(task, out)], threads)
-            return task.duration, work(out), clipped
+        def compute(task: _Task, threads: int) -> tuple[float | None, Outcome, Counts]:
+            out = self._rounding.empty((len(task.rows), *self._shape[1:]))
+            counts = self._fill([(task, out)], threads)
+            return task.duration, work(out), counts
 
         def counted() -> Iterator[tuple[float | None, Outcome]]:
             inputs = map(self._through_earlier, frames)
-            for duration, outcome, clipped in self._map(compute, self._last, inputs, many):
-                self.clipped = self.clipped.plus(clipped)
+            for duration, outcome, counts in self._map(compute, self._last, inputs, many):
+                self.counts = self.counts.plus(counts)
                 yield duration, outcome
 
         return by_frame(counted(), len(self._last.bands))
 
     def array(self, images: Array) -> Array:
         """The results for frames in memory, both as (frames, rows, columns, channels)."""
-        out = np.empty((len(images), *self._shape), self._rounding.dtype)
+        out = self._rounding.empty((len(images), *self._shape))
         whole, rows = range(self._chain.input.height), range(self._shape[0])
         for group in split(range(len(images)), 1 if self._earlier else len(images)):
             frames = (self._through_earlier(WholeFrame.of(images[n])) for n in group)
@@ -76,23 +76,18 @@ class Execution:
 
     def region(self, frame: Frame, rows: range, columns: range) -> Array:
         """Part of a frame's unrounded result, from the very tiles that a whole run computes."""
-        frame, chain, strips = self._through_earlier(frame), self._chain, []
+        frame, chain = self._through_earlier(frame), self._chain
         bands = [band for band in self._last.bands if _overlap(band, rows)]
         demands = [chain.needs(band) for band in bands]
         wanted = range(min(d.start for d in demands), max(d.stop for d in demands))
-        block = frame.read(wanted)
+        task = _Task(range(bands[0].start, bands[-1].stop), frame.read(wanted), wanted.start)
         frame.finish()
-        for band in bands:
-            tiles = [tile for tile in chain.tiles(band) if _overlap(tile[1], columns)]
-            parts = _map_tiles(lambda t: chain.compute(block, wanted.start, t), tiles, self.threads)
-            strip = np.concatenate(parts, axis=1, dtype=chain.values.dtype)
-            strips.append(
-                strip[cut(_overlap(band, rows), band.start), cut(columns, tiles[0][1].start)]
-            )
-        return np.concatenate(strips)
+        out = self._rounding.empty((len(task.rows), *self._shape[1:]))
+        self._fill([(task, out)], self.threads)
+        return out[cut(rows, task.rows.start), cut(columns)]
 
-    def _fill(self, targets: Sequence[tuple[_Task, Array]], threads: int) -> Clipped:
-        def store(item: tuple[_Task, Array, Tile]) -> Clipped:
+    def _fill(self, targets: Sequence[tuple[_Task, Array]], threads: int) -> Counts:
+        def store(item: tuple[_Task, Array, Tile]) -> Counts:
             task, out, (rows, columns) = item
             block = self._chain.compute(task.block, task.top, (rows, columns))
             target = out[cut(rows, task.rows.start), cut(columns)]
@@ -101,7 +96,7 @@ class Execution:
         items = [
             (task, out, tile) for task, out in targets for tile in self._chain.tiles(task.rows)
         ]
-        return reduce(Clipped.plus, _map_tiles(store, items, threads))
+        return reduce(Counts.plus, _map_tiles(store, items, threads))
 
     def _through_earlier(self, frame: Frame) -> Frame:
         duration = frame.duration
@@ -111,7 +106,7 @@ class Execution:
         return frame
 
     def _slide(self, trip: Pass, frame: Frame) -> Frame:
-        execution = Execution(Program([], trip), self.threads)
+        execution = Execution(Program([], trip), self.threads, Rounding.deferred(trip.chain.values))
         frames = execution.stream([frame], lambda band: band, many=False)
         return SlidingFrame(band for _, bands in frames for band in bands)
 
@@ -120,7 +115,7 @@ class Execution:
         assert pool and pool.operation.fold
         fold = pool.operation.fold
 
-        def shares(task: _Task, threads: int) -> list[list[Array]]:
+        def shares(task: _Task, threads: int) -> list[Terms]:
             return _map_tiles(
                 lambda tile: fold.over_tile(chain.compute(task.block, task.top, tile)),
                 chain.tiles(task.rows),
@@ -128,10 +123,8 @@ class Execution:
             )
 
         with np.errstate(all="ignore"):
-            total = reduce(
-                fold.merge, chained.from_iterable(self._map(shares, trip, [frame], False))
-            )
-            return WholeFrame.of(fold.finish(total, pool.patch(range(1), range(1))))
+            every = chained.from_iterable(self._map(shares, trip, [frame], False))
+            return WholeFrame.of(fold.over_shares(every, pool.patch(range(1), range(1))))
 
     def _map(
         self,

@@ -1,49 +1,86 @@
 """Maxima, minima and sums over windows, one axis at a time: the cost follows the side."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from poolconv.engine.blocks import MANY_CHANNELS, compact
-from poolconv.engine.windows import Patch, Sweep
+from poolconv.engine.values import Values
+from poolconv.engine.windows import Operation, Patch, Sweep
 from poolconv.image.arrays import Array, DType
 
 
-class Fold(NamedTuple):
-    """A pool whose window can be put together from parts.
+class Term(NamedTuple):
+    """Samples to combine over each window."""
 
-    `terms` makes some blocks from the pixels, `combine` folds each of them over the windows, and
-    `finish` makes the result from those: an average divides a sum by a count.
-    """
-
+    samples: Array
     combine: np.ufunc
     neutral: float  # Padding, which never changes a result.
     dtype: DType
-    terms: Callable[[Array], list[Array]] = lambda block: [block]
-    finish: Callable[[list[Array], Patch], Array] = lambda folded, patch: folded[0]
 
-    def over_windows(self, block: Array, patch: Patch) -> Array:
-        padded = (patch.pad(term, self.neutral, self.dtype) for term in self.terms(block))
-        return self.finish([fold_windows(term, patch, self.combine) for term in padded], patch)
+    @classmethod
+    def sum_of(cls, samples: Array, dtype: DType) -> "Term":
+        return cls(samples, np.add, 0, dtype)
 
-    def over_tile(self, block: Array) -> list[Array]:
-        """One tile's share of a window that covers the whole image."""
-        return [self._to_one_pixel(term) for term in self.terms(block)]
+    @classmethod
+    def any_of(cls, mask: Array) -> "Term":
+        return cls(mask, np.maximum, False, mask.dtype)
 
-    def merge(self, first: list[Array], second: list[Array]) -> list[Array]:
-        return [self.combine(a, b) for a, b in zip(first, second, strict=True)]
+    def over_windows(self, patch: Patch) -> Array:
+        return fold_windows(patch.pad(self.samples, self.neutral, self.dtype), patch, self.combine)
 
-    def _to_one_pixel(self, block: Array) -> Array:
-        block = compact(block)
+    def over_all(self) -> "Term":
+        """As one pixel."""
+        block = compact(self.samples)
         while block.shape[0] > block.shape[1] and len(block) % 2 == 0:
             block = block.reshape(len(block) // 2, -1, block.shape[2])  # Longer rows are faster.
         row_dtype = self.dtype
         if self.combine is np.add and block.dtype.kind == "u" and block.itemsize < 4:
             row_dtype = np.min_scalar_type(len(block) << 8 * block.itemsize)
         row = self.combine.reduce(block, axis=0, dtype=row_dtype)
-        pixel: Array = self.combine.reduce(np.ascontiguousarray(row.T), axis=1, dtype=self.dtype)
-        return pixel[None, None]
+        pixel = self.combine.reduce(np.ascontiguousarray(row.T), axis=1, dtype=self.dtype)
+        return self._replace(samples=pixel[None, None])
+
+
+Terms: TypeAlias = dict[str, Term]
+
+
+class Fold(NamedTuple):
+    """A pool whose window can be put together from parts.
+
+    `terms` says what to combine over the windows, such as values and counts, and `finish` makes
+    the result from those.
+    """
+
+    terms: Callable[[Array], Terms]
+    finish: Callable[[dict[str, Array], Patch], Array]
+
+    @classmethod
+    def of_samples(cls, combine: np.ufunc, neutral: float, dtype: DType) -> "Fold":
+        return cls(
+            lambda block: {"samples": Term(block, combine, neutral, dtype)},
+            lambda folded, patch: folded["samples"],
+        )
+
+    def operation(self, result: Values, work: DType) -> Operation:
+        return Operation(self.over_windows, result, work.itemsize, takes_masks=True, fold=self)
+
+    def over_windows(self, block: Array, patch: Patch) -> Array:
+        terms = self.terms(block)
+        return self.finish({name: term.over_windows(patch) for name, term in terms.items()}, patch)
+
+    def over_tile(self, block: Array) -> Terms:
+        """One tile's share of a window that covers the whole image."""
+        return {name: term.over_all() for name, term in self.terms(block).items()}
+
+    def over_shares(self, shares: Iterator[Terms], patch: Patch) -> Array:
+        folded = {name: term.samples for name, term in next(shares).items()}
+        for share in shares:
+            folded = {
+                name: term.combine(folded[name], term.samples) for name, term in share.items()
+            }
+        return self.finish(folded, patch)
 
 
 def fold_windows(padded: Array, patch: Patch, combine: np.ufunc) -> Array:

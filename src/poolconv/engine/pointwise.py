@@ -6,7 +6,7 @@ from poolconv.engine.blocks import compact
 from poolconv.engine.values import Gain, Values, check_no_overflow
 from poolconv.engine.windows import Operation, Patch
 from poolconv.geometry import Mirror
-from poolconv.image.arrays import FLOAT32, FLOAT64, Array, limits
+from poolconv.image.arrays import FLOAT32, FLOAT64, Array, limits, mirror_view
 
 _LUMA = (299, 587, 114)  # ITU-R BT.601, in thousandths.
 _TRANSPOSE_SLOWNESS = 6  # Reading down columns is quick only in tiles this many times smaller.
@@ -14,8 +14,7 @@ _TRANSPOSE_SLOWNESS = 6  # Reading down columns is quick only in tiles this many
 
 def flip(mirror: Mirror, values: Values) -> Operation:
     def compute(block: Array, patch: Patch) -> Array:
-        block = block[:: -1 if mirror.rows else 1, :: -1 if mirror.columns else 1]
-        return block.swapaxes(0, 1) if mirror.transpose else block
+        return mirror_view(block, mirror)
 
     slowness = _TRANSPOSE_SLOWNESS if mirror.transpose else 1
     return Operation(compute, values, values.dtype.itemsize * slowness)
@@ -57,7 +56,9 @@ def gray(values: Values) -> Operation:
         result[:, :, 1:] = block[:, :, 3:]
         return result
 
-    return Operation(compute, values._replace(channels=values.channels - 2), work.itemsize)
+    return Operation(
+        compute, values._replace(channels=values.channels - 2), work.itemsize, groups=1
+    )
 
 
 def look_up(palette: Array, colours: Values) -> Operation:
@@ -66,7 +67,9 @@ def look_up(palette: Array, colours: Values) -> Operation:
     def compute(block: Array, patch: Patch) -> Array:
         return palette.take(block[:, :, 0], axis=0, mode="clip")  # The reader checked their range.
 
-    return Operation(compute, colours, np.dtype(np.intp).itemsize)  # `take` widens its indices.
+    return Operation(
+        compute, colours, np.dtype(np.intp).itemsize, groups=1
+    )  # `take` widens its indices.
 
 
 ACTIVATIONS = {"relu": relu, "abs": absolute}

@@ -8,7 +8,10 @@ import numpy as np
 from poolconv.errors import PoolconvError
 from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, limits
 
-_INTEGERS = [np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "i8")]
+INT64 = np.dtype("i8")
+_INTEGERS = [*(np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4")), INT64]
+_LARGEST_FLOAT32 = 1e38
+_LARGEST_DIVISOR = 1 << 53
 
 
 def holds(dtype: DType, low: float, high: float) -> bool:
@@ -37,29 +40,45 @@ class Gain(NamedTuple):
 
 
 class Values(NamedTuple):
-    """The range always includes 0, so padding and partial sums stay inside it."""
+    """The range always includes 0, so padding and partial sums stay inside it.
+
+    Fractions of whole numbers stay exact by never being divided: blocks hold their numerators, and
+    `dtype`, `low`, `high` and `opaque` describe those. The one division comes with the rounding.
+    """
 
     dtype: DType
     low: float
     high: float
-    real: DType  # For work that is not in whole numbers.
+    real: DType  # For work that is not exact, and for fractions once they are divided.
     channels: int
     alpha: bool  # Whether the last channel is coverage, not colour.
     opaque: float  # The alpha of an opaque pixel.
+    missing: bool = False  # Whether blocks are masked arrays.
     may_round: bool = False  # Whether whole numbers past 64 bits may become float64.
+    is_fraction: bool = False
+    divisor: int = 1
 
     @classmethod
     def of(
-        cls, dtype: DType, channels: int, *, alpha: bool, opaque: float, float64: bool = False
+        cls,
+        dtype: DType,
+        channels: int,
+        *,
+        alpha: bool,
+        opaque: float,
+        missing: bool = False,
+        stored_as: DType | None = None,
     ) -> "Values":
-        wide = float64 or dtype.itemsize >= (8 if dtype.kind == "f" else 4)
+        """An input's values. What is `stored_as` integers is never first rounded to float32."""
+        may_round = stored_as is not None and stored_as == FLOAT64
+        is_wide = may_round or dtype.itemsize >= (8 if dtype.kind == "f" else 4)
+        real = FLOAT64 if is_wide or (stored_as is not None and stored_as.kind != "f") else FLOAT32
         native = dtype.newbyteorder("=")
-        return cls(
-            native, *limits(dtype), FLOAT64 if wide else FLOAT32, channels, alpha, opaque, float64
-        )
+        return cls(native, *limits(dtype), real, channels, alpha, opaque, missing, may_round)
 
     @property
     def is_whole(self) -> bool:
+        """Whether blocks hold integers, which may be numerators."""
         return self.dtype.kind != "f"
 
     @property
@@ -74,25 +93,51 @@ class Values(NamedTuple):
     def may_overflow(self) -> bool:
         return not holds(self.dtype, self.low, self.high)
 
+    def can_defer(self, divisor: int) -> bool:
+        """Whether a division by this can wait for the end."""
+        return (self.is_whole or self.is_fraction) and self.divisor * divisor <= _LARGEST_DIVISOR
+
+    def as_fraction(self, low: float, high: float, divisor: int, *, whole: bool = True) -> "Values":
+        """Numerators in this range, over a further divisor. Large ones are floats, which are exact
+        up to 2^53, and beyond that lose digits where integers would wrap."""
+        numerators = self.as_whole(low, high) if whole and self.is_whole else None
+        if numerators is None or numerators.dtype.itemsize > 4:
+            numerators = self._replace(dtype=FLOAT64, low=min(low, 0), high=max(high, 0))
+        opaque, divisor = self.opaque * divisor, self.divisor * divisor
+        return numerators._replace(is_fraction=True, divisor=divisor, opaque=opaque)
+
+    def divided(self) -> "Values":
+        """The values themselves, as a user gets them."""
+        if not self.is_fraction:
+            return self
+        plain = self._replace(dtype=self.real, is_fraction=False, divisor=1)
+        low, high, opaque = (n / self.divisor for n in (self.low, self.high, self.opaque))
+        return plain.as_real(low, high)._replace(opaque=opaque)
+
     def as_real(self, low: float, high: float) -> "Values":
-        dtype = FLOAT64 if self.dtype == FLOAT64 else self.real
-        if max(-low, high) > 1e38:
+        dtype = FLOAT64 if self.dtype == FLOAT64 or self.is_fraction else self.real
+        if max(-low, high) > _LARGEST_FLOAT32:
             low, high = -math.inf, math.inf
         return self._replace(dtype=dtype, low=min(low, 0), high=max(high, 0))
 
     def with_alpha(self) -> "Values":
         """These colours once alpha has weighed them, in a float that keeps their digits."""
-        real = self.as_real(self.low, max(self.high, self.opaque))
-        return real._replace(dtype=np.result_type(real.dtype, self.dtype))
+        high = max(self.high, self.opaque)
+        if not self.can_defer(1):
+            return self.as_real(self.low, high)
+        real = self.real if self.is_fraction else np.result_type(self.real, self.dtype)
+        return self.as_fraction(self.low, high, 1, whole=False)._replace(real=real)
 
     def as_whole(self, low: float, high: float) -> "Values":
         """This type if it holds the range, else the narrowest that does, else int64."""
-        low, high = max(min(low, 0), -(1 << 64)), min(max(high, 0), 1 << 64)
+        bounds = max(min(low, 0), -(1 << 64)), min(max(high, 0), 1 << 64)
         wider = (dtype for dtype in _INTEGERS if dtype.itemsize >= self.dtype.itemsize)
-        dtype = next((d for d in (self.dtype, *wider) if holds(d, low, high)), None)
+        dtype = next((d for d in (self.dtype, *wider) if holds(d, *bounds)), None)
+        if dtype is None and self.is_fraction:
+            return self.as_real(low, high)
         if dtype is None and self.may_round:
             return self.as_real(-math.inf, math.inf)
-        return self._replace(dtype=_INTEGERS[-1] if dtype is None else dtype, low=low, high=high)
+        return self._replace(dtype=INT64 if dtype is None else dtype, low=bounds[0], high=bounds[1])
 
     def weighted(self, gain: Gain) -> "Values":
         """The values of a weighted sum: exact, where weights and samples are whole."""
@@ -100,10 +145,14 @@ class Values(NamedTuple):
         return (self.as_whole if exact else self.as_real)(*gain.bounds(self.low, self.high))
 
 
-def check_no_overflow(block: Array, gain: Gain, bias: float = 0) -> None:
-    """Where types alone cannot rule out wrapping past 64 bits, the samples must."""
+def fits_64_bits(block: Array, gain: Gain, bias: float = 0) -> bool:
+    """Where types alone cannot rule out wrapping, the samples must."""
     low, high = gain.bounds(min(int(block.min()), 0), max(int(block.max()), 0))
-    if not holds(_INTEGERS[-1], low - bias, high + bias):
+    return holds(INT64, low - bias, high + bias)
+
+
+def check_no_overflow(block: Array, gain: Gain, bias: float = 0) -> None:
+    if not fits_64_bits(block, gain, bias):
         raise PoolconvError(
             "these values could outgrow 64-bit integers; use --dtype float64 to allow rounding"
         )

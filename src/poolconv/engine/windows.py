@@ -148,4 +148,6 @@ class Operation(NamedTuple):
     compute: Callable[[Array, Patch], Array]
     values: Values  # Of its result.
     work_bytes: int  # Of memory for each input sample, by which tiles are sized.
+    groups: int | None = None  # Given if it mixes channels: within this many equal groups.
+    takes_masks: bool = False  # Whether it sees to missing samples itself.
     fold: "Fold | None" = None  # Given for a pool whose window can be put together from parts.

@@ -1,10 +1,13 @@
 """The array types that every layer shares."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from poolconv.geometry import Mirror
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -28,6 +31,20 @@ def full_scale(dtype: DType) -> float:
 def cut(span: range, origin: int = 0) -> slice:
     """These positions, in an array that begins at `origin`."""
     return slice(span.start - origin, span.stop - origin)
+
+
+def mirror_view(block: Array, mirror: Mirror) -> Array:
+    block = block[:: -1 if mirror.rows else 1, :: -1 if mirror.columns else 1]
+    return block.swapaxes(0, 1) if mirror.transpose else block
+
+
+def stack_rows(bands: Sequence[Array]) -> Array:
+    """One under another, with their masks if they have such."""
+    is_masked = type(bands[0]) is not np.ndarray
+    stacked = np.concatenate([np.asarray(band) for band in bands])
+    if is_masked:
+        return np.ma.MaskedArray(stacked, np.concatenate([np.ma.getmaskarray(b) for b in bands]))
+    return stacked
 
 
 def split(span: range, length: int) -> list[range]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from poolconv.image.arrays import Array, cut, split
+from poolconv.image.arrays import Array, cut, split, stack_rows
 from poolconv.image.header import Header
 
 BAND_BYTES = 1 << 20  # What a decoder makes at a time: few calls, yet all in the cache.
@@ -139,7 +139,7 @@ def hold(frame: Frame, height: int) -> WholeFrame:
     first = frame.read(range(height if frame.reads_at_once else 1))
     samples = first
     if len(first) < height:
-        samples = np.empty((height, *first.shape[1:]), first.dtype)
+        samples = np.empty_like(first, shape=(height, *first.shape[1:]), order="C")
         for rows in split(range(height), rows_in_band(first.nbytes)):
             samples[cut(rows)] = frame.read(rows)
     frame.finish()
@@ -153,7 +153,7 @@ def join_rows(bands: list[tuple[range, Array]], rows: range) -> Array:
         for held, band in bands
         if held.start < rows.stop
     ]
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+    return pieces[0] if len(pieces) == 1 else stack_rows(pieces)
 
 
 def rows_in_band(row_bytes: int) -> int:

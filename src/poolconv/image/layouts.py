@@ -6,6 +6,8 @@ from poolconv.errors import PoolconvError
 from poolconv.image.arrays import Array
 from poolconv.spelling import count
 
+_MOST_COLOURS = 4
+
 
 def as_frames(array: Array, layout: str | None) -> Array:
     """A view of the array. One axis is a row; a fourth, leading one is frames."""
@@ -19,14 +21,23 @@ def as_frames(array: Array, layout: str | None) -> Array:
         array = array.view(np.uint8).clip(max=1)  # Pillow's true is 255.
     if array.ndim < 3:
         return np.atleast_2d(array)[None, :, :, None]
-    first, middle, last = array.shape[-3:]
-    if layout is None and last > 4 and (first <= 4 or first != middle == last):
+    first, _, last = array.shape[-3:]
+    if layout is None and _could_be_planes(array.shape):
         raise PoolconvError(
             f"shape {array.shape} is ambiguous: set --layout to chw if it has "
             f"{count(first, 'channel')}, or to hwc if it has {last}"
         )
     frames = array if array.ndim == 4 else array[None]
     return np.moveaxis(frames, 1, 3) if layout == "chw" else frames
+
+
+def _could_be_planes(shape: tuple[int, ...]) -> bool:
+    """Whether the channels may as well come first. Feature maps are mostly square."""
+    first, middle, last = shape[-3:]
+    is_square = first != middle == last
+    if last > _MOST_COLOURS:
+        return is_square or first <= _MOST_COLOURS
+    return is_square and (first > _MOST_COLOURS or len(shape) == 4)
 
 
 def from_frames(frames: Array, layout: str | None, ndim: int) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
@@ -17,10 +18,11 @@ from poolconv.engine.values import Values
 from poolconv.engine.windows import Operation
 from poolconv.errors import PoolconvError, context
 from poolconv.geometry import Mirror
-from poolconv.image.arrays import Array
+from poolconv.image.arrays import Array, DType, stack_rows
 from poolconv.image.frames import Frame, Series
 from poolconv.image.header import Header
 from poolconv.options import Options
+from poolconv.pipeline.missing import MaskedSeries, with_missing
 from poolconv.planning.limits import Limits
 from poolconv.planning.plan import Plan, plan
 from poolconv.runtime.threads import Outcome, thread_count
@@ -35,9 +37,12 @@ class Computation:
     def __init__(
         self, series: Series, steps: Sequence[Step], options: Options, *, indices: bool = False
     ) -> None:
-        """With `indices`, a palette picture's indices go through the steps, not its colours."""
-        self.series, self.options, self.limits = series, options, Limits.of(options.max_pixels)
-        self.header, self._conversions = series.header, list[Stage]()
+        """With `indices`, a palette picture stays one, and its indices go through the steps."""
+        self.series, self.options = with_missing(series, options), options
+        self.limits, self.header = Limits.of(options.max_pixels), self.series.header
+        self._stored_as = np.dtype(options.dtype) if options.dtype else None
+        self._conversions: list[Stage] = []
+        self._late_colours: Operation | None = None
         self.on_read: Callable[[float], None] | None = None  # Told of each share of a frame.
         self._convert(indices)
         self.limits.check_streamed("the image", self.header.shape, self.header.frame_count)
@@ -57,10 +62,30 @@ class Computation:
     def first(self, count: int) -> Computation:
         return self.with_plan(self.plan.first(count))
 
+    def stored_as(self, dtype: DType) -> Computation:
+        """The same, in the precision that a result of that type needs."""
+        twin = copy(self)
+        if not (self._stored_as or dtype.kind == "f" or self.program.values.is_whole):
+            twin._stored_as = dtype
+        return twin
+
+    def in_colours(self) -> Computation:
+        """For steps on a palette's indices: the same choices, shown as their colours."""
+        twin = Computation(self.series, self.plan.steps, replace(self.options, palette="colours"))
+        twin._conversions, twin._late_colours = self._conversions, twin._conversions[-1].operation
+        return twin
+
+    @property
+    def missing(self) -> int | None:
+        """The missing samples met on the last trip through the input, if it can have any."""
+        return self.series.count if isinstance(self.series, MaskedSeries) else None
+
     @property
     def program(self) -> Program:
         values, conversions = self._values(self.series.header), tuple(self._conversions)
-        return compile_plan(self.plan, values, self.series.seekable, conversions)
+        return compile_plan(
+            self.plan, values, self.series.seekable, conversions, self._late_colours
+        )
 
     @property
     def held_bytes(self) -> int:
@@ -81,7 +106,7 @@ class Computation:
         """The first frame's result, which had better be small."""
         execution = Execution(self.program, thread_count(self.options.jobs))
         frames = self.stream(execution, lambda band: band)
-        return np.concatenate([band for _, bands in islice(frames, 1) for band in bands])
+        return stack_rows([band for _, bands in islice(frames, 1) for band in bands])
 
     def region(self, rows: range, columns: range) -> Array:
         """Some values of the first frame's result, exactly as a whole run gives them."""
@@ -107,9 +132,8 @@ class Computation:
                 else resolution,
             )
             self._then(pointwise.flip(mirror, self._values(upright)), upright, mirror)
-        if (palette := self.header.palette) is not None and not indices:
-            colours = self.header.with_colours()
-            self._then(pointwise.look_up(palette, self._values(colours)), colours)
+        if (palette := self.header.palette) is not None:
+            self._read_palette(palette, indices)
         if self.options.gray and self.header.colours > 1:
             shape = self.header.shape
             if self.header.colours != 3:
@@ -123,6 +147,20 @@ class Computation:
                 grey = grey.noting("colour profile dropped", icc=None)
             self._then(pointwise.gray(self._values(self.header)), grey)
 
+    def _read_palette(self, palette: Array, keeps_it: bool) -> None:
+        chosen = self.options.palette is not None
+        if keeps_it or self.options.palette == "indices":
+            other = "" if chosen else "; --palette colours reads the colours"
+            self.header = self.header.noting(f"read as palette indices{other}")
+            if not keeps_it:
+                self.header = self.header.noting("palette dropped", palette=None, icc=None)
+            return
+        colours = self.header.with_colours()
+        if not chosen:
+            note = f"{colours.notes[-1]}; --palette indices reads the indices"
+            colours = colours._replace(notes=(*self.header.notes, note))
+        self._then(pointwise.look_up(palette, self._values(colours)), colours)
+
     def _then(self, operation: Operation, after: Header, mirror: Mirror = Mirror()) -> None:
         self._conversions.append(Stage.pointwise(operation, self.header.shape, mirror))
         self.header = after
@@ -133,7 +171,8 @@ class Computation:
             header.shape.channels,
             alpha=header.alpha and self.options.alpha != "channel",
             opaque=header.white,
-            float64=self.options.dtype == "float64",
+            missing=self.missing is not None,
+            stored_as=self._stored_as,
         )
 
 
@@ -159,15 +198,26 @@ class _WatchedFrame(Frame):
 
 @lru_cache(maxsize=16)
 def compile_plan(
-    plan: Plan, values: Values, seekable: bool = True, conversions: tuple[Stage, ...] = ()
+    plan: Plan,
+    values: Values,
+    seekable: bool = True,
+    conversions: tuple[Stage, ...] = (),
+    late_colours: Operation | None = None,
 ) -> Program:
-    """`values` are those of the input, before any conversions."""
+    """`values` are those of the input, before any conversions. `late_colours` looks up a palette,
+    and goes before the first step that cannot work on its indices."""
     stages = list(conversions)
     for number, layer in enumerate(plan.layers, 1):
+        if late_colours and not layer.step.keeps_labels:
+            stages.append(Stage.pointwise(late_colours, layer.input._replace(channels=1)))
+            late_colours = None
         given = stages[-1].operation.values if stages else values
+        given = given._replace(real=np.result_type(given.real, values.real))
         with context(f"step {number} ({layer.step})"):
             operation = layer.step.operation(layer.rows, layer.columns, given)
         stages.append(
             Stage(operation, given.channels, layer.rows, layer.columns, layer.step.mirror)
         )
+    if late_colours:
+        stages.append(Stage.pointwise(late_colours, plan.output._replace(channels=1)))
     return compile_stages(stages[0].input if stages else plan.input, values, stages, seekable)

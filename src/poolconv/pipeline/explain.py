@@ -14,6 +14,8 @@ from poolconv.pipeline.computation import Computation
 from poolconv.planning.plan import Layer
 from poolconv.steps.arithmetic import Arithmetic, Window
 
+_MISSING = Arithmetic(["The result is missing, because of the missing samples that it reads."])
+
 
 class Cell(NamedTuple):
     row: int
@@ -47,9 +49,13 @@ class Explanation(NamedTuple):
             self.origin.bounds,
             self.value.item(),
         )
-        return {
+        return {  # JSON has no NaN.
             "cell": self.calculations[-1].cell._asdict(),
-            "value": value if math.isfinite(value) else str(value),  # JSON has no NaN.
+            "value": None
+            if np.ma.is_masked(self.value)
+            else value
+            if math.isfinite(value)
+            else str(value),
             "step": self.calculations[0].number,
             "window": {"rows": list(window.rows), "columns": list(window.columns)},
             "winner": window.winner and {"row": window.winner[0], "column": window.winner[1]},
@@ -80,23 +86,26 @@ def _calculate(computation: Computation, number: int, cell: Cell) -> Calculation
     step, place = layer.step, (range(cell.row, cell.row + 1), range(cell.column, cell.column + 1))
     patch = Patch.behind(layer.rows, layer.columns, step.mirror, *place)
     result = computation.first(number).region(*place)
-    block = computation.first(number - 1).region(*patch.needs)
+    before = computation.first(number - 1)
+    block = before.region(*patch.needs)
     rows, columns = (axis.taps(outputs[0]) for axis, outputs in patch)
 
     winner = None
     if step.picks_a_pixel:
-        down, across = winning_taps(block, patch, result, layer.alpha)
+        down, across = winning_taps(block, patch, result, before.program.values)
         winner = rows[down[0, 0, cell.channel]], columns[across[0, 0, cell.channel]]
     colours = layer.input.channels - layer.alpha
     channels = slice(colours) if step.mixes_channels else slice(cell.channel, cell.channel + 1)
+    missing = patch.pad(np.ma.getmaskarray(block)) if before.program.values.missing else None
     window = Window(
         rows,
         columns,
-        samples=patch.windows(patch.pad(block))[0, 0, :, :, channels],
+        samples=patch.windows(patch.pad(np.asarray(block)))[0, 0, :, :, channels],
         real=np.outer(
             [0 <= row < layer.input.height for row in rows],
             [0 <= column < layer.input.width for column in columns],
         ),
+        missing=None if missing is None else patch.windows(missing)[0, 0, :, :, channels],
         places=int(np.sum(patch.counts(with_padding=True))),
         winner=winner,
         channel=cell.channel,
@@ -108,5 +117,5 @@ def _calculate(computation: Computation, number: int, cell: Cell) -> Calculation
         is_alpha or bool((block[:, :, -1] != computation.header.white).any())
     )
     with np.errstate(all="ignore"):
-        arithmetic = step.explain(window)
+        arithmetic = _MISSING if np.ma.is_masked(window.value) else step.explain(window)
     return Calculation(number, layer, cell, result[0, 0], window, arithmetic, transparent)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Self, TypeAlias
 
-from poolconv.engine.rounding import Clipped
+from poolconv.engine.rounding import Counts
 from poolconv.errors import PoolconvError, ReadError, UsageError, context
 from poolconv.formats.reading import Input, OneFrame
 from poolconv.formats.registry import FORMATS, Format, Holds
@@ -131,7 +131,7 @@ class Job:
                 writer = format.writer()(stream, self.options)
                 writer.write(results)
         counts = [result.missing for result in results if result.missing]
-        low, high = reduce(Clipped.plus, (result.clipped for result in results))
+        low, high, _ = reduce(Counts.plus, (result.clipped for result in results))
         return self._report(destination, results, [*self._input.notes, *writer.notes])._replace(
             status="written",
             frames=sum(result.frames_done for result in results),

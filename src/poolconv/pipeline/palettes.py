@@ -11,10 +11,15 @@ from poolconv.steps import Step
 def keeps_palette(source: Header, steps: Sequence[Step], format: Format, options: Options) -> bool:
     """Whether the indices go through the steps, as a label mask needs."""
     palette = source.palette
-    if palette is None or Holds.PALETTE not in format.holds:
+    if palette is None or Holds.PALETTE not in format.holds or options.palette == "colours":
         return False
     holds_alpha = palette.shape[1] == 3 or format.name in ("png", source.format)
     holds_depth = palette.itemsize == source.dtype.itemsize == 1 or format.name == "tiff"
-    invents_nothing = all(step.keeps_labels for step in steps)
+    holds_missing = format.name == "tiff" or not (
+        source.masked or (format.name == "bmp" and (source.nodata, options.nodata) != (None, None))
+    )
+    invents_nothing = all(
+        step.keeps_labels or (step.picks_a_pixel and options.palette == "indices") for step in steps
+    )
     converts = options.gray or options.dtype or options.range
-    return holds_alpha and holds_depth and invents_nothing and not converts
+    return holds_alpha and holds_depth and holds_missing and invents_nothing and not converts

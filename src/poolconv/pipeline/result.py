@@ -7,7 +7,7 @@ import numpy as np
 
 from poolconv.engine.blocks import compact
 from poolconv.engine.execute import Bands, Execution, by_frame
-from poolconv.engine.rounding import Clipped
+from poolconv.engine.rounding import Counts
 from poolconv.formats.raw import RawSeries
 from poolconv.formats.registry import Format, Holds
 from poolconv.formats.source import Source
@@ -17,6 +17,7 @@ from poolconv.image.frames import SlidingFrame
 from poolconv.options import Options
 from poolconv.pipeline import metadata
 from poolconv.pipeline.computation import Computation
+from poolconv.pipeline.marking import marked
 from poolconv.pipeline.output_type import choose_output_type, stretched
 from poolconv.runtime.threads import ordered_map
 
@@ -25,17 +26,38 @@ class Result:
     """Making one fails, with no pixel read, if the format cannot hold it."""
 
     def __init__(
-        self, computation: Computation, format: Format, threads: int, end_to_end: bool
+        self,
+        computation: Computation,
+        format: Format,
+        threads: int,
+        end_to_end: bool,
+        *,
+        nodata_is_taken: bool = False,
     ) -> None:
-        self.computation, self._format = computation, format
-        self._threads, self._end_to_end = threads, end_to_end
+        """`nodata_is_taken` says that a real result is known to equal the input's no-data value."""
+        self._format, self._threads, self._end_to_end = format, threads, end_to_end
         source, plan, options = computation.header, computation.plan, computation.options
-        self._type = choose_output_type(source, plan, computation.program.values, format, options)
+        values = computation.program.values.divided()
+        self._type = choose_output_type(source, plan, values, format, options)
         header, self._type = metadata.output_header(source, plan, self._type, format, options)
+        if values.missing:
+            header, marking = marked(header, computation, format, nodata_is_taken)
+            rounding = self._type.rounding._replace(dtype=header.dtype, marking=marking)
+            self._type = self._type._replace(rounding=rounding)
         self.header = metadata.with_frames(header, format, computation.limits, end_to_end)
-        self.clipped, self.frames_done = Clipped(), 0
-        self.missing: tuple[int, int] | None = None
+        self.computation = computation.stored_as(header.dtype)
+        self.counts, self.frames_done = Counts(), 0
         self._spooled: Computation | None = None
+
+    @property
+    def clipped(self) -> Counts:
+        return self.counts
+
+    @property
+    def missing(self) -> tuple[int, int] | None:
+        """Samples in and out, if there can be such."""
+        given = self.computation.missing
+        return None if given is None else (given, self.counts.missing)
 
     @property
     def notes(self) -> list[str]:
@@ -74,7 +96,7 @@ class Result:
                 metadata.check_holds_frames(self._format, "several frames")
             self.frames_done = number
             yield duration if is_timed else metadata.DEFAULT_DURATION, bands
-        self.clipped = self.clipped.plus(execution.clipped)
+        self.counts = self.counts.plus(execution.counts)
 
     def _extremes(self) -> tuple[float, float]:
         """The least and greatest finite colour. Computing twice spares keeping the values."""
@@ -82,7 +104,8 @@ class Result:
         colours = program.values.channels - (self._type.rounding.opaque is not None)
 
         def measure(band: Array) -> list[float]:
-            samples = compact(band[:, :, :colours])
+            colour = band[:, :, :colours]
+            samples = np.ma.compressed(colour) if program.values.missing else compact(colour)
             if not program.values.is_finite:
                 samples = samples[np.isfinite(samples)]
             return [samples.min().item(), samples.max().item()] if samples.size else []
@@ -103,5 +126,5 @@ class Result:
         counted = self.header._replace(frames=self.frames_done)
         self.header = metadata.with_frames(counted, self._format, self.computation.limits, False)
         series = RawSeries(counted, Source(file), counted.dtype)
-        options = Options(max_pixels=self.computation.options.max_pixels)
+        options = Options(nodata="none", max_pixels=self.computation.options.max_pixels)
         self._spooled = Computation(series, [], options, indices=True)

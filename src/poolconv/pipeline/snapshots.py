@@ -70,6 +70,8 @@ def snapshot(frame: Computation, steps: int, room: tuple[int, int]) -> Snapshot:
     white = frame.header.white if frame.header.dtype.itemsize == 1 or shape.channels > 2 else None
     white = white if frame.header.dtype.kind == "u" and not mixed else None
     is_maps = mixed or shape.channels - has_alpha not in (1, 3)
+    if type(samples) is not np.ndarray:
+        samples = np.ma.filled(samples.astype(float), np.nan)
     alpha = frame.header.white if has_alpha else None
     return Snapshot(shape, samples, shrink, layer, region_read, winners, alpha, white, is_maps)
 
@@ -82,7 +84,7 @@ def _winners(frame: Computation, steps: int, samples: Array) -> Array | None:
     if layer.output.pixels * layer.output.channels * patch.area > _MOST_WINNER_SAMPLES:
         return None
     pooled = frame.first(steps + 1).array()
-    down, across = winning_taps(samples, patch, pooled, layer.alpha)
+    down, across = winning_taps(samples, patch, pooled, frame.first(steps).program.values)
     rows, columns, channels = np.indices(pooled.shape)
     rows = rows * layer.rows.stride - layer.rows.before + down * layer.rows.dilation
     columns = (

@@ -1,8 +1,9 @@
 """Steps bound to a size. The engine and every report read this one plan."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import NamedTuple
 
 from poolconv.bitsets import mirrored
@@ -10,7 +11,7 @@ from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.geometry import Axis, Loss, Pair, Region, Shape, Sides
 from poolconv.planning.limits import Limits
 from poolconv.planning.sizes import smallest_input
-from poolconv.steps import Step
+from poolconv.steps import Step, as_steps
 
 
 class Layer(NamedTuple):
@@ -102,7 +103,7 @@ class Plan:
 
 def plan(
     shape: Sequence[int],
-    steps: Iterable[Step],
+    steps: Step | Iterable[Step],
     *,
     alpha: bool = False,
     max_pixels: int | None = None,
@@ -120,9 +121,10 @@ def plan(
     >>> plan((16, 16), [Pool("max", size=3, stride=2)]).unread
     Loss(top=0, left=0, bottom=1, right=1, pixels=31)
     """
-    steps, limits = list(steps), Limits.of(max_pixels)
-    if len(shape) not in (2, 3) or min(shape) < 1:
-        raise UsageError("a size is a width, a height and perhaps channels, each at least 1")
+    steps, limits = as_steps(steps), Limits.of(max_pixels)
+    is_sizes = isinstance(shape, Sized) and all(isinstance(side, Integral) for side in shape)
+    if not is_sizes or len(shape) not in (2, 3) or min(shape) < 1:
+        raise UsageError("a size is two whole numbers and perhaps the channels, each at least 1")
     expected = next((step.input_channels for step in steps if step.input_channels), 1)
     original = Shape(int(shape[0]), int(shape[1]), int(shape[2]) if len(shape) == 3 else expected)
     limits.check_streamed("the image", original)

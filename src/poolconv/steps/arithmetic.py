@@ -18,6 +18,7 @@ class Window(NamedTuple):
     columns: range
     samples: Array  # (rows, columns, channels): the sample's channel, or all that are mixed.
     real: Array  # (rows, columns): true where a pixel stands, false on padding.
+    missing: Array | None  # Like the samples, if some can be.
     places: int  # Padding included, but not the overhang of `ceil`.
     winner: tuple[int, int] | None  # The row and column of the pixel that a max or min picked.
     channel: int

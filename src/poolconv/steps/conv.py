@@ -92,7 +92,6 @@ class Conv(SlidingStep):
         self.stride = as_pair("stride", stride)
         self.pad_mode: str = choose("pad mode", pad_mode, PAD_MODES)
         self.flip_kernel = flip_kernel
-        self.remark = "true convolution" if flip_kernel else "cross-correlation"
         self.bias = weights.load_bias(bias)
         self.files = tuple(str(source) for source in (kernel, bias) if weights.is_file(source))
         layout = choose("kernel layout", kernel_layout, KERNEL_LAYOUTS)
@@ -113,6 +112,8 @@ class Conv(SlidingStep):
             self.size = loaded.size
             if len(loaded.shape) == 4:
                 self.channels, self.input_channels = loaded.shape[:2]
+        self._operation_name = "true convolution" if flip_kernel else "cross-correlation"
+        self.remark = f"{self.size.columns}x{self.size.rows} {self._operation_name}"
         self.mixes_channels = self.channels is not None
         is_plain = not (self.mixes_channels or any(self.bias))
         self.keeps_scale = is_plain and self.kernel is not None and self.kernel.sums_to_one
@@ -145,7 +146,9 @@ class Conv(SlidingStep):
             hint = "check --kernel-layout"
             if alpha and self.input_channels == shape.channels:
                 hint = "use --alpha channel to feed it the alpha too"
-            elif self.input_channels == 1:
+            elif self.input_channels == 1 and self.kernel.shape[0] % colours == 0 and colours > 1:
+                hint = "depthwise weights are not supported"
+            elif self.input_channels == 1 and colours == 3:
                 hint += ", or use --gray"
             raise PoolconvError(
                 f"weights of shape {self.kernel.shape} (out, in, height, width) take "
@@ -179,7 +182,7 @@ class Conv(SlidingStep):
         products = window.samples.astype(object) * weights.astype(object)  # Without overflow.
         total, bias = number(products.sum()), self.bias[window.channel % len(self.bias)]
         turned = "turned 180 degrees" if self.flip_kernel else "not turned"
-        lines = [f"The kernel is {turned} ({self.remark}).", f"Sum of products: {total}"]
+        lines = [f"The kernel is {turned} ({self._operation_name}).", f"Sum of products: {total}"]
         division = f" / {kernel.divisor}" if kernel.divisor != 1 else ""
         addition = f" + bias {number(bias)}" if bias else ""
         if division or addition:

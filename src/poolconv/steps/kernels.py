@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from poolconv.errors import UsageError
 from poolconv.geometry import Pair
+from poolconv.ratios import MAX_DIVISOR
 
 if TYPE_CHECKING:
     from poolconv.image.arrays import Array
 
 MAX_BLUR_SIDE = 1023
-MAX_DIVISOR = 1 << 20
-_MAX_WHOLE_WEIGHT = 1 << 53
+_MAX_WHOLE_WEIGHT = 1 << 62
 
 
 class Kernel(NamedTuple):
@@ -65,12 +65,13 @@ def exact_kernel(shape: tuple[int, ...], ratios: Sequence[tuple[float, float]]) 
 
     if not all(math.isfinite(top / bottom) and math.isfinite(bottom) for top, bottom in ratios):
         raise UsageError("weights must be finite numbers")
-    exact, divisor = {}, 1
-    for top, bottom in set(ratios):
+    exact, divisor, largest = {}, 1, Fraction()
+    for top, bottom in dict.fromkeys(ratios):
         # By way of its digits, so that 0.1 is one tenth.
         exact[top, bottom] = weight = Fraction(repr(top)) / Fraction(repr(bottom))
         divisor = math.lcm(divisor, weight.denominator)
-        if divisor > MAX_DIVISOR or abs(weight) > _MAX_WHOLE_WEIGHT // MAX_DIVISOR:
+        largest = max(largest, abs(weight))
+        if divisor > MAX_DIVISOR or largest * divisor > _MAX_WHOLE_WEIGHT:
             return Kernel(shape, tuple(top / bottom for top, bottom in ratios))
     whole = {ratio: int(weight * divisor) for ratio, weight in exact.items()}
     return Kernel(shape, tuple(whole[ratio] for ratio in ratios), divisor)

@@ -104,20 +104,23 @@ class Pool(SlidingStep):
         return rows.size * columns.size if self.method == "sum" else 1
 
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
-        from poolconv.engine.pool.operation import pool
+        from poolconv.engine.pool.operation import METHODS
         from poolconv.engine.pool.pooling import Pooling
 
         pooling = Pooling(
             self.method,
-            area=rows.size * columns.size,
+            rows,
+            columns,
             is_full=self.size is not None and self.padding in (Sides(), "valid") and not self.ceil,
             count_padding=self.count_padding,
-            omit_nan=self.nan == "omit",
+            omit_nan=self.nan == "omit" and not values.is_finite,
         )
-        return pool(pooling, values)
+        return METHODS[self.method](pooling, values)
 
     def explain(self, window: Window) -> Arithmetic:
         value, samples = number(window.value), window.samples[window.real]
+        if window.missing is not None:
+            samples = samples[~window.missing[window.real]]
         if self.nan == "omit":
             samples = samples[samples == samples]
         amount = count(samples.size, "value")

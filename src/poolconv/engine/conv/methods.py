@@ -108,7 +108,7 @@ def _factors(weights: Array, dtype: DType) -> tuple[Array, Array] | None:
     if weights.dtype.kind == "i":
         row = row // np.gcd.reduce(row[0])
         column = column // row[0, j]
-        return (column, row) if np.array_equal(column * row, weights) else None
+        return (column, row) if np.array_equal(column.astype(object) * row, weights) else None
     column = column / row[0, j]
     tolerance = 2 * np.finfo(dtype).eps + 8 * np.finfo(FLOAT64).eps
     return (column, row) if np.allclose(column * row, weights, tolerance, atol=0) else None

@@ -1,41 +1,40 @@
 """Max and min pooling."""
 
-import math
-
 import numpy as np
 
-from poolconv.engine.blocks import interleave, planes
-from poolconv.engine.folds import Fold
+from poolconv.engine.blocks import compact
+from poolconv.engine.folds import Fold, Term
 from poolconv.engine.pool.pooling import Pooling
+from poolconv.engine.validity import Validity, all_count, conclude
 from poolconv.engine.values import Values
-from poolconv.engine.windows import Patch
+from poolconv.engine.windows import Operation, Patch
 from poolconv.image.arrays import Array, limits
 
 
-def extreme(pooling: Pooling, values: Values) -> tuple[Fold, Values]:
+def extreme(pooling: Pooling, values: Values) -> Operation:
     least, most = limits(values.dtype)
-    is_max = pooling.method == "max"
-    if pooling.omit_nan and not values.is_finite:
-        fold = Fold(np.fmax if is_max else np.fmin, math.nan, values.dtype)
-    else:
-        fold = Fold(np.maximum if is_max else np.minimum, least if is_max else most, values.dtype)
-    if not values.alpha:
-        return fold, values
+    combine, neutral = (np.maximum, least) if pooling.method == "max" else (np.minimum, most)
+    if all_count(values, pooling.omit_nan):
+        fold = Fold.of_samples(combine, neutral, values.dtype)
+        return fold.operation(values, values.dtype)
 
-    def reverse_for_min(alpha: Array) -> Array:
-        # The most opaque pixel gives the alpha, also where the least gives the colour.
-        if is_max:
-            return alpha
-        return ~alpha if values.is_whole else -alpha
+    def terms(block: Array) -> dict[str, Term]:
+        validity = Validity.of(block, values, pooling.omit_nan)
+        found = {"best": Term(validity.filled(neutral), combine, neutral, values.dtype)}
+        if values.alpha:  # The most opaque pixel gives it, also where the least gives the colour.
+            found["alpha"] = Term(
+                validity.filled(least)[:, :, -1:], np.maximum, least, values.dtype
+            )
+        if validity.present is not None:
+            found["present"] = Term.any_of(validity.present)
+        if validity.counted is not None and validity.counted is not validity.present:
+            found["counted"] = Term.any_of(validity.counted)
+        return found
 
-    def terms(block: Array) -> list[Array]:
-        *colours, alpha = planes(block)
-        visible = alpha > 0
-        return [*(np.where(visible, c, fold.neutral) for c in colours), reverse_for_min(alpha)]
+    def finish(folded: dict[str, Array], patch: Patch) -> Array:
+        best = compact(folded["best"])
+        if values.alpha:
+            best = np.concatenate([best[:, :, :-1], folded["alpha"]], axis=2)
+        return conclude(best, values, folded.get("counted"), folded.get("present"))
 
-    def finish(folded: list[Array], patch: Patch) -> Array:
-        alpha = reverse_for_min(folded[-1])
-        colours = [np.where(alpha > 0, colour, 0) for colour in folded[:-1]]
-        return interleave([*colours, alpha], values.dtype)
-
-    return fold._replace(terms=terms, finish=finish), values
+    return Fold(terms, finish).operation(values, values.dtype)

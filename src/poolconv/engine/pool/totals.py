@@ -4,92 +4,152 @@ import math
 
 import numpy as np
 
-from poolconv.engine.blocks import compact, interleave, planes
-from poolconv.engine.folds import Fold
+from poolconv.engine.blocks import compact, spread
+from poolconv.engine.folds import Fold, Term
+from poolconv.engine.overflow import halves, join_halves, without_overflow
 from poolconv.engine.pool.pooling import Pooling
-from poolconv.engine.values import Gain, Values, check_no_overflow, exact_float
-from poolconv.engine.windows import Patch
-from poolconv.image.arrays import FLOAT32, FLOAT64, Array
+from poolconv.engine.validity import Validity, all_count, conclude
+from poolconv.engine.values import INT64, Gain, Values, check_no_overflow, exact_float
+from poolconv.engine.windows import Operation, Patch, Sweep
+from poolconv.geometry import Axis
+from poolconv.image.arrays import FLOAT64, Array, DType
 
 _LONG_SUM = 1024  # Beyond this many terms, float32 would lose digits that it can show.
+_LARGEST_COMMON_COUNT = 1 << 16
 
 
-def total(pooling: Pooling, values: Values) -> tuple[Fold, Values]:
-    gain, averages = Gain(pooling.area), pooling.method == "avg"
-    sums = values.weighted(gain)
-    result = values.as_real(values.low, values.high) if averages else sums
-    if values.alpha:
-        return _by_coverage(pooling, values, result)
-    # An average is rounded anyway, so it is not refused for a sum beyond 64 bits.
-    wide = (sums.may_overflow and averages) if sums.is_whole else gain.positive > _LONG_SUM
-    fold = Fold(np.add, 0, FLOAT64 if wide else sums.dtype)
-    if pooling.omit_nan and not values.is_finite:
-        return _without_nan(pooling, fold, result), result
-    return _average(pooling, fold, sums, result) if averages else _sum(fold, gain, result), result
+def total(pooling: Pooling, values: Values) -> Operation:
+    totals = _Totals(pooling, values)
+    operation = Fold(totals.terms, totals.finish).operation(totals.result, totals.work)
+    if values.is_finite or values.missing:
+        return operation
+
+    def compute(block: Array, patch: Patch) -> Array:
+        return without_overflow(lambda some: operation.compute(some, patch), block, totals.gain)
+
+    return (
+        operation._replace(compute=compute) if totals.averages and not values.alpha else operation
+    )
 
 
-def _sum(fold: Fold, gain: Gain, result: Values) -> Fold:
-    def terms(block: Array) -> list[Array]:
-        if result.may_overflow:
-            check_no_overflow(block, gain)
-        return [block]
+class _Totals:
+    """An average of whole numbers is a fraction: its sums go on as numerators, over `common`."""
 
-    def finish(folded: list[Array], patch: Patch) -> Array:
-        return folded[0].astype(result.dtype, copy=False)
+    def __init__(self, pooling: Pooling, values: Values) -> None:
+        self.pooling, self.values, self.averages = pooling, values, pooling.method == "avg"
+        self.gain, self.is_plain = Gain(pooling.area), all_count(values, pooling.omit_nan)
+        sums = values.weighted(self.gain)
+        self.work, self.result, self.common = sums.dtype, sums, 1
+        self.in_halves = sums.may_overflow and self.averages and not values.alpha
+        self.guarded = sums.may_overflow and not (self.averages or values.alpha)
+        is_long = pooling.area > _LONG_SUM or pooling.is_global or values.missing
+        if values.alpha or (is_long and not sums.is_whole):
+            self.work = FLOAT64
+        if self.averages and values.can_defer(pooling.area):
+            common = self._common_count() if self.is_plain else None
+            common = common if common and values.can_defer(common) else None
+            self.common = common or pooling.area
+            low, high = values.low * self.common, values.high * self.common
+            self.result = values.as_fraction(low, high, self.common, whole=common is not None)
+        elif self.averages:
+            self.result = values.as_real(values.low, values.high)
+        if values.alpha:
+            self.result = self.result.with_alpha()
 
-    return fold._replace(terms=terms, finish=finish)
+    def _common_count(self) -> int | None:
+        """A small multiple of every window's count, if there is one."""
+        counts = (self._counts_along(axis) for axis in (self.pooling.rows, self.pooling.columns))
+        common = math.prod(math.lcm(*some) for some in counts)
+        return common if common <= max(_LARGEST_COMMON_COUNT, self.pooling.area) else None
 
+    def _counts_along(self, axis: Axis) -> set[int]:
+        edge = min(-(-max(axis.span, axis.before, axis.after) // axis.stride) + 1, axis.output)
+        ends = Sweep(axis, range(edge)), Sweep(axis, range(axis.output - edge, axis.output))
+        counts = (end.counts(with_padding=self.pooling.count_padding) for end in ends)
+        return {axis.size, *(count for some in counts for count in some.tolist())}
 
-def _average(pooling: Pooling, fold: Fold, sums: Values, result: Values) -> Fold:
-    holds_sums = result.dtype == fold.dtype or exact_float(sums.magnitude) is FLOAT32
-    work = result.dtype if holds_sums else FLOAT64
+    def terms(self, block: Array) -> dict[str, Term]:
+        found: dict[str, Term] = {}
+        if not self.is_plain:
+            block = self._weigh(Validity.of(block, self.values, self.pooling.omit_nan), found)
+        if self.guarded:
+            check_no_overflow(block, self.gain)
+        if self.in_halves:
+            high, low = halves(block)
+            return found | {"high": Term.sum_of(high, INT64), "sums": Term.sum_of(low, INT64)}
+        return found | {"sums": Term.sum_of(block, self.work)}
 
-    def finish(folded: list[Array], patch: Patch) -> Array:
-        block = compact(folded[0])
-        means = np.divide(block, patch.area, dtype=work)
-        if patch.touches_padding:  # Only the edges have fewer terms, so only they are redone.
-            rows, columns = (sweep.counts(with_padding=pooling.count_padding) for sweep in patch)
-            short, narrow = rows < patch.rows.axis.size, columns < patch.columns.axis.size
-            means[short] = block[short] / np.outer(rows[short], columns)[:, :, None]
-            means[:, narrow] = block[:, narrow] / np.outer(rows, columns[narrow])[:, :, None]
-        return compact(means, result.dtype)
+    def _weigh(self, validity: Validity, found: dict[str, Term]) -> Array:
+        """The samples to add up. Each colour weighs as much as its alpha."""
+        samples, count_type = validity.filled(0), np.min_scalar_type(self.pooling.area)
+        if validity.usable is not None:
+            found["usable"] = Term.sum_of(validity.usable, count_type)
+        if validity.present is not None and validity.present is not validity.usable:
+            found["present"] = Term.any_of(validity.present)
+        if not self.values.alpha:
+            return samples
+        weights = alpha = compact(samples[:, :, -1:], FLOAT64)
+        factors = spread(alpha, self.values.channels)
+        if validity.usable is not None:
+            weights = factors = factors * validity.usable
+        found["weights"] = Term.sum_of(weights, FLOAT64)
+        weighted: Array = factors * samples
+        weighted[:, :, -1:] = alpha
+        return weighted
 
-    return fold._replace(finish=finish)
+    def finish(self, folded: dict[str, Array], patch: Patch) -> Array:
+        sums = compact(folded["sums"])
+        if self.in_halves:
+            sums = join_halves(folded["high"], sums)
+        if self.is_plain:
+            return self._mean(sums, patch) if self.averages else compact(sums, self.result.dtype)
+        usable = folded.get("usable")
+        present = folded.get("present", usable) if self.values.missing else None
+        pooled = self._weighted(sums, folded.get("weights"), usable, patch)
+        return conclude(compact(pooled, self.result.dtype), self.result, usable, present)
 
+    def _mean(self, sums: Array, patch: Patch) -> Array:
+        means = self._share(sums, patch.area)
+        if not patch.touches_padding:
+            return means
+        # Only the edges have fewer terms, so only they are redone.
+        rows, columns = (sweep.counts(with_padding=self.pooling.count_padding) for sweep in patch)
+        short, narrow = rows < patch.rows.axis.size, columns < patch.columns.axis.size
+        edges = (
+            self._share(sums[short], np.outer(rows[short], columns)[:, :, None]),
+            self._share(sums[:, narrow], np.outer(rows, columns[narrow])[:, :, None]),
+        )
+        means = means.copy() if means is sums else means
+        means[short], means[:, narrow] = edges
+        return means
 
-def _without_nan(pooling: Pooling, fold: Fold, result: Values) -> Fold:
-    def terms(block: Array) -> list[Array]:
-        block = compact(block)
-        present = ~np.isnan(block)
-        return [np.where(present, block, 0), present]
+    def _share(self, sums: Array, counts: Array | int) -> Array:
+        """The mean of that many terms, times `common`."""
+        dtype = self.result.dtype
+        if isinstance(counts, int) and counts == self.common:
+            return compact(sums, dtype)
+        if self.result.is_whole:
+            return compact(compact(sums, dtype) * np.asarray(self.common // counts, dtype))
+        if self.result.is_fraction:
+            return np.asarray(np.multiply(sums, self.common, dtype=FLOAT64) / counts)
+        return compact(np.divide(sums, counts, dtype=self._division_type(sums)), dtype)
 
-    def finish(folded: list[Array], patch: Patch) -> Array:
-        sums, present = map(compact, folded)
-        if pooling.method == "avg":
-            padding = patch.counts(with_padding=pooling.count_padding) - patch.counts()
-            sums = sums / (present + np.asarray(padding, present.dtype))
-        return compact(np.where(present > 0, sums, math.nan), result.dtype)
+    def _division_type(self, sums: Array) -> DType:
+        is_narrow = sums.dtype == self.result.dtype and exact_float(self.pooling.area)
+        return sums.dtype if is_narrow else FLOAT64
 
-    return fold._replace(terms=terms, finish=finish)
-
-
-def _by_coverage(pooling: Pooling, values: Values, plain: Values) -> tuple[Fold, Values]:
-    """Each pixel's colour weighs as much as its alpha; the alpha itself is averaged."""
-    result = plain.with_alpha()
-
-    def terms(block: Array) -> list[Array]:
-        *colours, alpha = planes(block, FLOAT64)
-        if values.is_finite:
-            return [*(colour * alpha for colour in colours), alpha]
-        if pooling.omit_nan:
-            alpha = np.where(np.isnan(block).any(axis=2, keepdims=True), 0, alpha)
-        return [*(np.where(alpha > 0, colour * alpha, 0) for colour in colours), alpha]
-
-    def finish(folded: list[Array], patch: Patch) -> Array:
-        *colours, coverage = folded
-        real = patch.counts()
-        terms = patch.counts(with_padding=pooling.count_padding) if pooling.method == "avg" else 1
-        divisor = np.where(coverage > 0, coverage * terms, 1)
-        return interleave([*(c * real / divisor for c in colours), coverage / real], result.dtype)
-
-    return Fold(np.add, 0, FLOAT64, terms, finish), result
+    def _weighted(
+        self, sums: Array, weights: Array | None, usable: Array | None, patch: Patch
+    ) -> Array:
+        count = patch.counts() if usable is None else usable
+        terms: Array | int = 1
+        if self.averages:
+            padding = patch.counts(with_padding=self.pooling.count_padding) - patch.counts()
+            terms = count + np.asarray(padding) if self.pooling.count_padding else count
+        if weights is None:
+            return self._share(sums, terms) if self.averages else sums
+        factor = np.multiply(count, self.common, dtype=FLOAT64)
+        divisors = spread(np.where(weights > 0, weights * terms, 1), self.values.channels)
+        pooled: Array = sums * factor / divisors
+        pooled[:, :, -1:] = sums[:, :, -1:] * self.common / np.atleast_3d(count)[:, :, -1:]
+        return pooled

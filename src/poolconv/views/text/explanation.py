@@ -56,13 +56,17 @@ def _tables(calculation: Calculation, width: int) -> Iterator[str]:
         yield f"Input channels {_MOST_CHANNELS} to {channels - 1}: sum {rest}"
     if not window.real.all():
         yield "( ) marks padding."
+    if window.missing is not None and window.missing.any():
+        yield "-- marks a missing sample."
 
 
 def _window(window: Window, channel: int, shows_padding: bool) -> list[str]:
     """With padding in parentheses, and the winner in brackets."""
     cells = _cells(window.samples[:, :, channel])
     for (i, j), is_real in np.ndenumerate(window.real[:_MOST_SIDE, :_MOST_SIDE]):
-        if not is_real:
+        if window.missing is not None and window.missing[i, j, channel]:
+            cells[i][j] = "-- "
+        elif not is_real:
             cells[i][j] = f"({cells[i][j] if shows_padding else '-'})"
         elif window.winner == (window.rows[i], window.columns[j]):
             cells[i][j] = f"[{cells[i][j]}]"

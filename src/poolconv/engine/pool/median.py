@@ -1,0 +1,84 @@
+"""Median pooling."""
+
+import math
+
+import numpy as np
+
+from poolconv.engine.folds import fold_windows
+from poolconv.engine.overflow import halves, join_halves
+from poolconv.engine.pool.pooling import Pooling
+from poolconv.engine.pool.sorting import Ranked, pick_from_sorted
+from poolconv.engine.validity import Validity, all_count, conclude
+from poolconv.engine.values import Values
+from poolconv.engine.windows import Operation, Patch
+from poolconv.image.arrays import Array, limits
+
+_COUNT = np.dtype("i4")
+
+
+def median(pooling: Pooling, values: Values) -> Operation:
+    is_odd = pooling.is_full and pooling.area % 2 == 1 and all_count(values, pooling.omit_nan)
+    if is_odd and values.is_whole:
+        result = values
+    elif values.can_defer(2):
+        result = values.as_fraction(2 * values.low, 2 * values.high, 2)
+    else:
+        result = values.as_real(values.low, values.high)
+    last = limits(values.dtype)[1]  # What does not count sorts last.
+
+    def middle(ranked: Ranked, counts: Array | int) -> Array:
+        upper = _at_rank(ranked, counts // 2, len(ranked) // 2)
+        if result.divisor == values.divisor and isinstance(counts, int) and counts % 2:
+            return upper
+        lower = _at_rank(ranked, (counts - 1) // 2, (len(ranked) - 1) // 2)
+        return (
+            _sum(lower, upper, result)
+            if result.divisor != values.divisor
+            else _mean(lower, upper, result)
+        )
+
+    def compute(block: Array, patch: Patch) -> Array:
+        def count(mask: Array) -> Array:
+            return fold_windows(patch.pad(mask, 0, _COUNT), patch, np.add)
+
+        validity = Validity.of(block, values, pooling.omit_nan)
+        samples, counts = validity.filled(last), patch.counts()
+        if validity.counted is not None and not validity.counted.all():
+            counts = count(validity.counted)
+        medians = pick_from_sorted(
+            patch.windows(patch.pad(samples, last)), counts, middle, result.dtype
+        )
+        if not values.is_finite and (nan := np.isnan(samples)).any():
+            medians = np.where(count(nan) > 0, math.nan, medians)
+        present = None if validity.present is None else count(validity.present)
+        return conclude(medians, result, np.asarray(counts) > 0, present)
+
+    return Operation(compute, result, values.dtype.itemsize, takes_masks=True)
+
+
+def _sum(lower: Array, upper: Array, result: Values) -> Array:
+    if lower.dtype.kind != "f" and lower.itemsize == 8:
+        return join_halves(*map(np.add, halves(lower), halves(upper)))
+    total: Array = np.add(lower, upper, dtype=result.dtype, casting="unsafe")
+    return total
+
+
+def _mean(lower: Array, upper: Array, result: Values) -> Array:
+    """Halved first, so that the sum cannot overflow."""
+    mean: Array = np.add(*(np.multiply(side, 0.5, dtype=result.dtype) for side in (lower, upper)))
+    return mean
+
+
+def _at_rank(ranked: Ranked, ranks: Array | int, usual: int) -> Array:
+    """Each window's sample of a given rank. Most windows want the `usual` one."""
+    if isinstance(ranks, int):
+        return ranked[ranks]
+    chosen: Array = ranked[usual].copy()
+    where = np.nonzero(ranks != usual)
+    wanted = np.maximum(ranks[where], 0)
+    where = where if ranks.shape == chosen.shape else where[:2]
+    if isinstance(ranked, np.ndarray):
+        chosen[where] = ranked[(wanted, *where)]
+    else:
+        chosen[where] = np.stack([plane[where] for plane in ranked])[wanted, np.arange(len(wanted))]
+    return chosen
