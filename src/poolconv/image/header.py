@@ -1,10 +1,10 @@
 """All that a file says of its pixels, without them."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from poolconv.geometry import Mirror, Shape
 from poolconv.image.arrays import Array, DType, full_scale
+from poolconv.image.legend import Legend
 
 _PER_INCH = {"inch": 1, "cm": 2.54, "m": 0.0254}
 _EXIF_ORIENTATIONS = {
@@ -35,12 +35,13 @@ class Resolution(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """How a TIFF's pages form axes, such as time and depth, and who described them."""
+    """The axes that a file declares. Its frames run through `shape`, whose `axes` are such as
+    T and Z. `order` is how all are stored: Y, X, any axis of channels, and `*` for each of those.
+    """
 
     shape: tuple[int, ...]
     axes: str
-    dialect: str
-    metadata: Mapping[str, Any]
+    order: str
 
 
 class Header(NamedTuple):
@@ -61,7 +62,8 @@ class Header(NamedTuple):
     resolution: Resolution | None = None
     plays: int | None = None  # Given for an animation; 0 is for ever.
     stack: Stack | None = None
-    rgb: bool = False  # For more than three channels without alpha: the first three are RGB.
+    legend: Legend | None = None
+    rgb: bool = False  # Said by TIFF, where three channels need not be RGB, and more may begin so.
     ndim: int | None = None  # How many axes it had as an array.
     notes: tuple[str, ...] = ()
 
@@ -105,6 +107,7 @@ class Header(NamedTuple):
             dtype=self.palette.dtype,
             alpha=channels == 4,
             palette=None,
+            rgb=True,
         )
 
     def oriented(self, code: int) -> "Header":

@@ -1,14 +1,17 @@
-"""What the output keeps of a picture besides its values: alpha, frames, profile, resolution."""
+"""What the output keeps of a picture besides its values: alpha, frames, colour, place, names."""
 
 from poolconv.errors import PoolconvError
 from poolconv.formats.registry import Format, Holds
 from poolconv.image.header import Header, Resolution
+from poolconv.image.legend import Change
 from poolconv.options import Options
 from poolconv.pipeline.output_type import OutputType
 from poolconv.planning.limits import Limits
+from poolconv.planning.placement import placement
 from poolconv.planning.plan import Plan
 
 DEFAULT_DURATION = 100  # Milliseconds.
+_JPEG_MOST_DPI = 0xFFFF
 _PROFILE_SPACES = {1: b"GRAY", 3: b"RGB "}
 
 
@@ -23,7 +26,7 @@ def output_header(
         dtype=output.rounding.dtype,
         alpha=source.alpha and not mixed,
         maxval=None if output.rounding.ceiling is None else int(output.white),
-        rgb=source.rgb and not mixed,
+        rgb=_is_rgb(source, plan),
         resolution=source.resolution and _scaled(source.resolution, plan),
         notes=(),
     )
@@ -43,9 +46,54 @@ def output_header(
             header = header.noting(
                 note, shape=plan.output._replace(channels=header.colours), alpha=False
             )
-    if header.resolution and Holds.RESOLUTION not in format.holds and not format.is_array:
-        header = header.noting("resolution dropped")
+    if header.resolution and not _holds_resolution(format, header.resolution):
+        header = header.noting("resolution dropped", resolution=None)
+    keeps_values = options.range in (None, "clip") and not output.rounding.scales
+    header = _with_legend(header, source, plan, keeps_values, options.frame)
     return _with_colour_data(header, not mixed, format), output
+
+
+def _is_rgb(source: Header, plan: Plan) -> bool:
+    """Three channels are, unless a TIFF said that they are other bands."""
+    if plan.mixes_channels:
+        return plan.output.channels == 3
+    return source.rgb if source.format == "tiff" else source.colours == 3
+
+
+def _with_legend(
+    header: Header, source: Header, plan: Plan, keeps_values: bool, frame: int | None
+) -> Header:
+    """Annotations are in their format's dialect, so only that format can carry them."""
+    if (legend := source.legend) is None:
+        return header
+    held, kept = legend.contents(), None
+    if header.format == source.format:
+        converted = source.shape.channels != legend.stored.channels
+        keeps_channels = not (converted or plan.mixes_channels)
+        keeps_values = keeps_values and not legend.rescaled
+        change = Change(
+            placement(plan, legend.upright),
+            keeps_scale=keeps_values and keeps_channels and all(s.keeps_scale for s in plan.steps),
+            keeps_channels=keeps_channels,
+            frame=None if frame is None else frame - legend.first_frame,
+            shape=header.shape,
+            dtype=header.dtype,
+        )
+        kept = legend.after(change)
+    elif source.stack and source.frame_count > 1 and source.stack.axes != "Q":
+        held.append(f"stack axes {source.stack.axes}")
+    carried = kept.contents() if kept else []
+    if lost := [name for name in dict.fromkeys(held) if name not in carried]:
+        header = header.noting(f"not carried to the output: {', '.join(lost)}")
+    return header._replace(legend=kept)
+
+
+def _holds_resolution(format: Format, resolution: Resolution) -> bool:
+    if Holds.RESOLUTION not in format.holds:
+        return False
+    if resolution.dpi is None:  # Then it is only the pixels' shape.
+        return format.name in ("png", "tiff") or resolution.x == resolution.y
+    return format.name != "jpeg" or max(resolution.dpi) <= _JPEG_MOST_DPI
 
 
 def _scaled(resolution: Resolution, plan: Plan) -> Resolution:
@@ -93,8 +141,9 @@ def check_holds_frames(format: Format, frames: str) -> None:
 
 
 def _with_colour_data(header: Header, same_model: bool, format: Format) -> Header:
-    if not same_model:
-        header = header._replace(colour_chunks=())
+    if header.colour_chunks and not (same_model and format.name == "png"):
+        kinds = ", ".join(chunk[4:8].decode() for chunk in header.colour_chunks)
+        header = header.noting(f"colour description dropped ({kinds})", colour_chunks=())
     if header.icc:
         as_rgb = header.palette is not None or format.writes_grey_as_rgb(header.alpha)
         space = _PROFILE_SPACES.get(3 if as_rgb else min(header.colours, 3))

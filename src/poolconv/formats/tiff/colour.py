@@ -1,37 +1,46 @@
 """What a TIFF's stored samples mean: palettes, inks, few bits, inverted greys and alpha."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from poolconv.formats.reader import unsupported
 from poolconv.formats.source import Source
+from poolconv.formats.tiff.tags import Page
 from poolconv.geometry import Mirror
 from poolconv.image.arrays import UINT8, Array
 from poolconv.image.frames import ConvertedSeries, Frame, Series, WholeFrame
 from poolconv.image.header import Header
 
 
-def with_meaning(series: Series, page: Any, source: Source) -> Series:
-    model, header = page.photometric, series.header
+def with_colours(
+    series: Series, pages: Sequence[Page], source: Source, may_have_alpha: bool
+) -> Series:
+    page, header = pages[0].keyframe, series.header
+    model = page.photometric
     if model in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB):
         from poolconv.formats.colour_spaces import as_rgb
 
-        return as_rgb(series, "Lab" if model == PHOTOMETRIC.CIELAB else "CMYK")
+        series = as_rgb(series, "Lab" if model == PHOTOMETRIC.CIELAB else "CMYK")
+        header = _rescaled(series.header)._replace(rgb=True)
+        if header.nodata is not None:
+            header = header.noting("its no-data value names no RGB colour", nodata=None)
+        return ConvertedSeries(series, header)
     if model == PHOTOMETRIC.PALETTE and header.shape.channels == 1:
         return ConvertedSeries(series, header._replace(palette=_palette(page.colormap)))
     if model == PHOTOMETRIC.YCBCR and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
-        return _YcbcrPages(header, page.index, source)
+        return _YcbcrPages(header._replace(rgb=True), pages, source)
     grey = model in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.CFA)
     if not grey and model not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
         raise unsupported(f"TIFF colour model {getattr(model, 'name', model)}", "convert it to RGB")
 
-    extras = page.extrasamples
-    alpha = len(extras) == 1 and extras[0] != EXTRASAMPLE.UNSPECIFIED
+    # OpenCV does not say what follows RGB, and libtiff too takes it for alpha.
+    extras = list(page.extrasamples) or ([] if grey else [EXTRASAMPLE.UNASSALPHA])
+    alpha = may_have_alpha and len(extras) == 1 and extras[0] != EXTRASAMPLE.UNSPECIFIED
     alpha = alpha and header.shape.channels == (2 if grey else 4)
-    series = ConvertedSeries(series, header._replace(alpha=alpha, rgb=not grey))
+    if alpha or not grey:
+        series = ConvertedSeries(series, header._replace(alpha=alpha, rgb=not grey))
     if (bits := page.bitspersample) < 8:
         levels = np.rint(np.linspace(0, 255, 1 << bits)).astype(UINT8)
         series = _then(series, f"{bits}-bit samples read as 0..255", lambda band: levels[band])
@@ -45,7 +54,15 @@ def with_meaning(series: Series, page: Any, source: Source) -> Series:
 
 
 def _then(series: Series, note: str, convert: Callable[[Array], Array]) -> Series:
-    return ConvertedSeries(series, series.header.noting(note), convert)
+    header = _rescaled(series.header).noting(note)
+    if header.nodata is not None:
+        missing = np.full((1, 1, header.shape.channels), header.nodata, header.dtype)
+        header = header._replace(nodata=convert(missing)[0, 0, 0].item())
+    return ConvertedSeries(series, header, convert)
+
+
+def _rescaled(header: Header) -> Header:
+    return header._replace(legend=header.legend and header.legend._replace(rescaled=True))
 
 
 def _white_is_high(series: Series, bits: int) -> Series:
@@ -77,16 +94,16 @@ def _palette(colormap: Array) -> Array:
 class _YcbcrPages(Series):
     """Through Pillow, since tifffile converts and upsamples YCbCr only inside JPEG."""
 
-    def __init__(self, header: Header, first_page: int, source: Source) -> None:
+    def __init__(self, header: Header, pages: Sequence[Page], source: Source) -> None:
         if header.upright != Mirror() or header.dtype != UINT8:
             raise unsupported("TIFF: YCbCr that is turned or not 8-bit", "convert it to RGB")
         self.header, self.held_rows = header.noting("YCbCr converted to RGB"), header.shape.height
-        self._first_page, self._source = first_page, source
+        self._pages, self._source = pages, source
 
     def frames(self, threads: int) -> Iterator[Frame]:
         from PIL.TiffImagePlugin import TiffImageFile
 
         image = TiffImageFile(self._source.file())
-        for number in range(self.header.frame_count):
-            image.seek(self._first_page + number)
+        for page in self._pages:
+            image.seek(page.index)
             yield WholeFrame.of(np.asarray(image.convert("RGB")))

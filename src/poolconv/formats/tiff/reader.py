@@ -1,155 +1,89 @@
 """Reading a TIFF's pages through tifffile, strictly."""
 
-import math
-from collections.abc import Iterator, Sequence
-from itertools import groupby, product
-from operator import add, eq
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import tifffile
-from tifffile import COMPRESSION, PHOTOMETRIC
 
-from poolconv.formats.raw import RawFrame
-from poolconv.formats.reader import Reader, corrupt, unsupported
-from poolconv.formats.source import Source
-from poolconv.formats.tiff import stacks
-from poolconv.formats.tiff.chain import check_chain
-from poolconv.formats.tiff.colour import with_meaning
-from poolconv.formats.tiff.segments import SegmentedFrame, slab_rows
-from poolconv.geometry import Shape
-from poolconv.image.arrays import UINT8
-from poolconv.image.frames import Frame, Series
-from poolconv.image.header import Header, Resolution
-
-_ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION = 274, 282, 283
-_BEST_RATIOS = {
-    COMPRESSION.NONE: 1,
-    COMPRESSION.PACKBITS: 64,
-    COMPRESSION.DEFLATE: 1032,
-    COMPRESSION.ADOBE_DEFLATE: 1032,
-    COMPRESSION.LZW: 4096,
-}
+from poolconv.formats.reader import Reader
+from poolconv.formats.tiff import imagej
+from poolconv.formats.tiff.axes import lies_in_pages, rearranged
+from poolconv.formats.tiff.chain import open_pages, read_chain
+from poolconv.formats.tiff.colour import with_colours
+from poolconv.formats.tiff.masks import MaskedPages, pair_masks
+from poolconv.formats.tiff.pages import Pages, check_within
+from poolconv.formats.tiff.stacks import Group, find_groups, is_picture, vendor_groups
+from poolconv.formats.tiff.tags import GEO_TAGS, Page, Tag, Uncarried
+from poolconv.image.frames import Series
+from poolconv.image.legend import Annotation, Legend
 
 
 class TiffReader(Reader):
     def read_headers(self) -> Sequence[Series]:
         size = self.source.spool()
         file = tifffile.TiffFile(self.source.file(), name="input", size=size)
-        check_chain(file, self.source)
-        stacks.check_complete(file, size)
-        if len(file.series) == 1 and not _palettes_differ(file):
-            all_series = [self._described_series(file, file.series[0])]
+        chain, masks = read_chain(file, self.source), dict[int, Page]()
+        if groups := vendor_groups(file):
+            has_overviews = sum(len(group.pages) for group in groups) < len(chain)
         else:
-            pages = [page.aspage() for page in file.pages]
-            pages = [page for page in pages if not page.is_reduced] or pages
-            runs = groupby(pages, lambda page: (page.hash, _colormap_bytes(page)))
-            all_series = [_Pages(self.source, list(run)) for _, run in runs]
-        return [with_meaning(series, series.key, self.source) for series in all_series]
+            pages = open_pages(file, chain)
+            check_within([page for page in pages if not is_picture(page)], self.source)
+            groups, masks = find_groups(pages), pair_masks(pages)
+            has_overviews = sum(len(group.pages) for group in groups) + len(masks) < len(pages)
+        all_series: list[Series] = []
+        first_frame = 0
+        for group in groups:
+            annotations = tuple(_annotations(group, has_overviews))
+            all_series.append(self._series(group, masks, annotations, first_frame))
+            first_frame += all_series[-1].header.frame_count
+        return all_series
 
-    def _described_series(self, file: tifffile.TiffFile, series: Any) -> "_Pages":
-        key = series.keyframe
-        if series.dataoffset is not None and key.is_final:  # A huge stack has only its first page.
-            offsets = range(
-                series.dataoffset, series.dataoffset + series.nbytes, max(key.nbytes, 1)
-            )
-            pages = _Pages(self.source, [key], offsets)
-        else:
-            pages = _Pages(self.source, list(series.pages))
-        pages.header = stacks.described(pages.header, file, series)
-        return pages
-
-
-class _Pages(Series):
-    """Pages of one kind, with their samples as stored."""
-
-    def __init__(self, source: Source, pages: list[Any], offsets: Sequence[int] = ()) -> None:
-        """`offsets` gives where each lies, if they are stored plainly."""
-        if any(page is None for page in pages):
-            raise unsupported("TIFF whose pages lie in other files", "join them into one")
-        self._source, self._pages, self.key = source, pages, pages[0].keyframe
-        self.header = _describe(self.key, len(offsets or pages))
-        if not offsets and self.key.is_final:
-            offsets = [page.dataoffsets[0] for page in pages if _is_in_one_piece(page)]
-            offsets = offsets if len(offsets) == len(pages) else ()
-        self._offsets = offsets if self.key.imagedepth == 1 or self.key.shaped[0] == 1 else ()
-        if self._offsets:
-            end = max(self._offsets) + self.key.nbytes
-        else:
-            end = max(map(_end_of_data, pages))
-            _check_enough_data(self.key)
-            self.held_rows = min(slab_rows(self.key), self.key.imagelength)
-        if end > source.spool():
-            raise EOFError
-
-    def frames(self, threads: int) -> Iterator[Frame]:
-        key, layers = self.key, range(self.key.imagedepth)
-        if not self._offsets:
-            for page, layer in product(self._pages, layers):
-                yield SegmentedFrame(self._source, page, layer, threads)
-            return
-        stored, planar = key.dtype.newbyteorder(key.parent.byteorder), key.shaped[0] > 1
-        for offset, layer in product(self._offsets, layers):
-            start = offset + layer * key.nbytes // len(layers)
-            yield RawFrame(self._source, start, self.header.shape, stored, planar)
+    def _series(
+        self,
+        group: Group,
+        masks: Mapping[int, Page],
+        annotations: tuple[Annotation, ...],
+        first_frame: int,
+    ) -> Series:
+        key, axes = group.pages[0].keyframe, group.claim.axes
+        channels = axes.frame.channels if axes else key.samplesperpixel
+        by_tags = axes is None or lies_in_pages(axes, key)
+        # Where the axes overrule a page's samples, its colour tags speak of nothing.
+        overruled = not by_tags or channels != key.samplesperpixel
+        series: Series = Pages(
+            self.source, group.pages, group.claim.pages, planes_as_frames=overruled
+        )
+        header = series.header
+        shape = axes.frame if axes else header.shape
+        header = header._replace(
+            stack=axes.stack if axes else None,
+            legend=Legend(annotations, shape, header.upright, first_frame=first_frame),
+        )
+        if group.is_stale:
+            header = header.noting("its description does not fit its pages, which are read as is")
+        series.header = header
+        if not (imagej.holds_counts(key) or (overruled and key.samplesperpixel > 1)):
+            may_have_alpha = axes is None or "C" not in axes.order
+            series = with_colours(series, group.pages, self.source, may_have_alpha)
+        own_masks = [masks.get(page.index) for page in group.pages]
+        if any(mask is not None for mask in own_masks):
+            series = MaskedPages(series, own_masks, self.source)
+        return series if by_tags or axes is None else rearranged(series, axes, self.source)
 
 
-def _is_in_one_piece(page: Any) -> bool:
-    starts, ends = page.dataoffsets, map(add, page.dataoffsets, page.databytecounts)
-    return bool(starts[0]) and all(map(eq, starts[1:], ends))
+def _annotations(group: Group, has_overviews: bool) -> Iterator[Annotation]:
+    key = group.pages[0].keyframe
+    if any(code in key.tags for code in GEO_TAGS):
+        from poolconv.formats.tiff.geo import Georeference
 
+        yield Georeference.of(key)
+    if Tag.GDAL_METADATA in key.tags:
+        from poolconv.formats.tiff.gdal import read_metadata
 
-def _end_of_data(page: Any) -> int:
-    if min(len(page.dataoffsets), len(page.databytecounts)) < math.prod(page.keyframe.chunked):
-        raise corrupt("TIFF", "some of its strips or tiles are not listed")
-    return int(max(map(add, page.dataoffsets, page.databytecounts)))
-
-
-def _palettes_differ(file: tifffile.TiffFile) -> bool:
-    """tifffile would give every page of a series the first one's palette."""
-    if file.pages.first.photometric != PHOTOMETRIC.PALETTE or file.is_imagej:
-        return False
-    return len({_colormap_bytes(page.aspage()) for page in file.pages}) > 1
-
-
-def _colormap_bytes(page: Any) -> bytes | None:
-    return page.colormap.tobytes() if page.photometric == PHOTOMETRIC.PALETTE else None
-
-
-def _check_enough_data(page: Any) -> None:
-    """Before the allocation that a damaged size would ask for. Sparse files omit tiles."""
-    ratio, stored = _BEST_RATIOS.get(page.compression), sum(page.databytecounts)
-    if ratio and page.dtype is not None and all(page.databytecounts):
-        claimed = max(page.size, math.prod(page.chunks)) * page.dtype.itemsize
-        if claimed > 8 * ratio * stored:  # A one-bit sample becomes a byte.
-            raise corrupt(
-                "TIFF", f"far too little data for {page.imagewidth}x{page.imagelength} pixels"
-            )
-
-
-def _describe(page: Any, count: int) -> Header:
-    planes, depth, height, width, samples = page.shaped
-    dtype = page.dtype
-    if dtype is None or dtype.kind not in "biuf" or not isinstance(page.bitspersample, int):
-        raise unsupported(f"TIFF of {dtype or 'odd'} samples", "save integers or floats")
-    if not page.size:
-        raise corrupt("TIFF", "it has no pixels")
-    header = Header(
-        "tiff",
-        Shape(height, width, planes * samples),
-        UINT8 if dtype.kind == "b" else dtype,
-        frames=count * depth,
-        icc=bytes(page.iccprofile) if page.iccprofile else None,
-        resolution=_resolution(page),
-    )
-    if page.is_geotiff:
-        header = header.noting("georeferencing is not carried to the output")
-    return header.oriented(int(page.tags.valueof(_ORIENTATION, 1)))
-
-
-def _resolution(page: Any) -> Resolution | None:
-    ratios = [page.tags.valueof(tag, (0, 0)) for tag in (_X_RESOLUTION, _Y_RESOLUTION)]
-    if not all(isinstance(ratio, tuple) and len(ratio) == 2 and min(ratio) > 0 for ratio in ratios):
-        return None
-    x, y = (top / bottom for top, bottom in ratios)
-    unit = {2: "inch", 3: "cm"}.get(page.resolutionunit, "")
-    return Resolution(x, y, unit) if unit or (x, y) != (1, 1) or page.imagej_description else None
+        yield read_metadata(key)
+    if group.claim.annotation:
+        yield group.claim.annotation
+    elif key.is_ome or (key.description and not key.shaped_description):
+        yield Uncarried(("description",))
+    yield Uncarried.of(key)
+    if has_overviews:
+        yield Uncarried(("overviews",))

@@ -45,9 +45,13 @@ class SegmentedFrame(Frame):
     """One layer of a page, which nearly always has only one. It keeps the slab last read, so
     reading on, upwards or downwards, decodes each slab only once."""
 
-    def __init__(self, source: Source, page: Any, layer: int, threads: int) -> None:
+    def __init__(
+        self, source: Source, page: Any, planes: range, layer: int, empty: float, threads: int
+    ) -> None:
+        """`empty` is the value of what a sparse file leaves out."""
         self._source, self._page, self._layer, self._threads = source, page, layer, threads
-        self._key = page.keyframe
+        self._key, self._planes = page.keyframe, planes
+        self._empty = np.array(empty, self._key.dtype)
         self._slab_rows, self._has_plain_floats = slab_rows(self._key), _has_plain_floats(self._key)
         self._slabs: dict[int, list[_Segment]] = {}  # By first row.
         # Made here, since tifffile reads these tags from the file when first asked.
@@ -55,7 +59,7 @@ class SegmentedFrame(Frame):
         self._decode_any = partial(self._key.decode, _fullsize=self._key.is_tiled, **tables)
 
     def read(self, rows: range) -> Array:
-        planes, _, _, width, samples = self._key.shaped
+        planes, (width, samples) = len(self._planes), self._key.shaped[3:]
         band = np.empty((planes, len(rows), width, samples), self._key.dtype)
         tops = range(rows.start // self._slab_rows * self._slab_rows, rows.stop, self._slab_rows)
         self._slabs = {top: self._slabs[top] for top in tops if top in self._slabs}
@@ -63,7 +67,7 @@ class SegmentedFrame(Frame):
             if top not in self._slabs:
                 self._slabs[top] = self._decode_slab(top)
             for segment in self._slabs[top]:
-                _paste(segment, band[segment.plane], rows)
+                _paste(segment, band[segment.plane - self._planes.start], rows)
         band = band[0] if planes == 1 else band[..., 0].transpose(1, 2, 0)
         return band.view(UINT8) if band.dtype.kind == "b" else band
 
@@ -72,7 +76,7 @@ class SegmentedFrame(Frame):
         depth, height, width = size = segment_shape(self._key)
         grid = (planes, *(-(-length // side) for length, side in zip(lengths, size, strict=True)))
         downs = range(grid[2])[top // height : (top + self._slab_rows) // height]
-        places = list(product(range(planes), [self._layer // depth], downs, range(grid[3])))
+        places = list(product(self._planes, [self._layer // depth], downs, range(grid[3])))
         indices = np.ravel_multi_index(tuple(zip(*places, strict=True)), grid).tolist()
         reading = threading.Lock()
 
@@ -82,8 +86,8 @@ class SegmentedFrame(Frame):
                 data = self._load(index)
             if data:
                 decoded = self._decode(data, index)[self._layer % depth]
-            else:  # A sparse file leaves out what is empty.
-                decoded = np.broadcast_to(self._key.nodata, (height, width, samples))
+            else:
+                decoded = np.broadcast_to(self._empty, (height, width, samples))
             if len(decoded) < min(height, lengths[1] - down * height):
                 raise corrupt("TIFF", "a strip or tile has too few rows")
             return _Segment(plane, down * height, across * width, decoded)

@@ -1,72 +1,115 @@
 """Writing TIFF, of any type and any number of channels."""
 
+import json
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 import tifffile
-from imagecodecs import deflate_encode
 
-from poolconv.formats.tiff import stacks
-from poolconv.formats.writer import Writable, Writer, all_bands
-from poolconv.image.arrays import UINT16, Array
+from poolconv.formats.tiff import shaped
+from poolconv.formats.tiff.axes import Axes, Rearranged
+from poolconv.formats.tiff.strips import Strips
+from poolconv.formats.tiff.tags import Tag, TiffAnnotation, text_tag
+from poolconv.formats.writer import Writable, Writer
+from poolconv.image.arrays import UINT16
 from poolconv.image.header import Header, Resolution
 from poolconv.runtime.files import rewritable
 
 _CLASSIC_BYTES = (1 << 32) - (1 << 26)  # Beyond this, offsets need BigTIFF.
-_STRIP_BYTES = 256 << 10
 _PAGE_BYTES = 256  # About what a page's tags take.
 
 
 class TiffWriter(Writer):
-    _file: tifffile.TiffWriter
-
     def write(self, all_series: Sequence[Writable]) -> None:
         headers = [series.header for series in all_series]
-        size = sum(h.frame_count * (h.shape.height * h.row_bytes + _PAGE_BYTES) for h in headers)
-        is_ome = len(headers) == 1 and stacks.is_ome(headers[0])
         with rewritable(self.stream) as stream:
-            self._file = tifffile.TiffWriter(
+            file = tifffile.TiffWriter(
                 tifffile.FileHandle(stream, name="output"),
                 byteorder="<",
-                bigtiff=size > _CLASSIC_BYTES,
-                ome=is_ome,
+                bigtiff=sum(map(_file_bytes, headers)) > _CLASSIC_BYTES,
+                ome=False,
             )
-            super().write(all_series)
-            self._file.close()
+            for series, description in zip(all_series, _descriptions(headers), strict=True):
+                self._write_pages(file, series, description)
+            file.close()
 
     def write_series(self, series: Writable) -> None:
-        header = series.header
-        (height, width, channels), dtype = header.shape, header.dtype.newbyteorder("<")
-        shape = (
-            header.stack.shape
-            if header.stack
-            else ()
-            if header.frames == 1
-            else (header.frame_count,)
-        )
-        shape += (height, width, channels) if channels > 1 else (height, width)
-        rgb = header.colours == 3 or (header.rgb and header.colours > 3)
-        arguments = _colour(header, rgb) | stacks.description(header, shape, rgb)
-        if header.resolution:
-            arguments |= _resolution(header.resolution)
-        if self.options.compression == "small":
-            rows = max(_STRIP_BYTES // header.row_bytes, 1)
-            # ImageJ misreads the predictor for floats, and libtiff has none for 64 bits.
-            predicts = header.palette is None and dtype.kind != "f" and dtype.itemsize < 8
-            arguments |= {"compression": "zlib", "predictor": predicts, "rowsperstrip": rows}
-            strips = all_bands(series, lambda band: _deflate(band, predicts), rows)
-        else:
-            strips = all_bands(series, lambda band: band.astype(dtype, copy=False).tobytes())
-        self._file.write(strips, shape=shape, dtype=dtype, **arguments)
-        next(strips, None)  # Lets the input be checked to its end.
+        self.write([series])
+
+    def _write_pages(
+        self, file: tifffile.TiffWriter, series: Writable, description: str | None
+    ) -> None:
+        axes = Axes.of(series.header)
+        if not (axes.is_interleaved or axes.is_planar):
+            series = Rearranged(series, axes)
+        header, compress = series.header, self.options.compression == "small"
+        with closing(Strips(series, axes.is_planar, compress)) as strips:
+            pixels = strips.pixels()
+            file.write(
+                pixels,
+                description=description and description.encode(),
+                metadata=None,
+                **strips.arguments,
+                **_tags(header, axes.is_planar),
+            )
+            next(pixels, None)  # Lets the input be checked to its end.
+            if header.masked:
+                shape = (header.frame_count, *header.shape[:2])
+                # tifffile takes a file for damaged if only some of its pages are described.
+                is_shaped = description and description.startswith("{")
+                file.write(
+                    strips.masks(),
+                    shape=shape,
+                    dtype=bool,
+                    photometric="mask",
+                    subfiletype=tifffile.FILETYPE.MASK,
+                    compression="zlib",
+                    rowsperstrip=strips.rows,
+                    description=json.dumps({"shape": shape}) if is_shaped else None,
+                    metadata=None,
+                    software=False,
+                )
 
 
-def _deflate(band: Array, predicts: bool) -> bytes:
-    stored = band.astype(band.dtype.newbyteorder("<"))
-    if predicts:
-        stored[:, 1:] -= band[:, :-1]
-    return bytes(deflate_encode(stored.tobytes()))
+def _file_bytes(header: Header) -> int:
+    mask_bytes = header.shape.pixels // 8 + _PAGE_BYTES if header.masked else 0
+    return header.frame_count * (header.shape.height * header.row_bytes + _PAGE_BYTES + mask_bytes)
+
+
+def _annotations(header: Header) -> list[TiffAnnotation]:
+    annotations = header.legend.annotations if header.legend else ()
+    return [annotation for annotation in annotations if isinstance(annotation, TiffAnnotation)]
+
+
+def _descriptions(headers: Sequence[Header]) -> list[str | None]:
+    """For the first page of each series."""
+    for header in headers:
+        for annotation in _annotations(header):
+            if text := annotation.file_description(headers):
+                return [text, *(None for _ in headers[1:])]
+    return [_description(header, is_alone=len(headers) == 1) for header in headers]
+
+
+def _description(header: Header, is_alone: bool) -> str | None:
+    for annotation in _annotations(header):
+        if text := annotation.description(header):
+            return text
+    is_plain = is_alone and Axes.of(header).names in ("YX", "YXS")
+    return None if is_plain else shaped.describe(header, {})
+
+
+def _tags(header: Header, planar: bool) -> dict[str, Any]:
+    arguments, extra = _colour(header, planar), []
+    if header.resolution:
+        arguments |= _resolution(header.resolution)
+    if header.nodata is not None:
+        extra.append(text_tag(Tag.GDAL_NODATA, str(header.nodata).encode()))
+    for annotation in _annotations(header):
+        arguments |= annotation.photometric(header)
+        extra += annotation.extra_tags(header)
+    return arguments | {"extratags": extra}
 
 
 def _resolution(resolution: Resolution) -> dict[str, Any]:
@@ -78,16 +121,17 @@ def _resolution(resolution: Resolution) -> dict[str, Any]:
     return {"resolution": resolution[:2], "resolutionunit": "none"}
 
 
-def _colour(header: Header, rgb: bool) -> dict[str, Any]:
+def _colour(header: Header, planar: bool) -> dict[str, Any]:
     arguments: dict[str, Any] = {"iccprofile": header.icc, "software": "poolconv"}
     if header.palette is not None:
         colormap = np.zeros((3, 1 << 8 * header.dtype.itemsize), UINT16)
         widening = 257 if header.palette.itemsize == 1 else 1
         colormap[:, : len(header.palette)] = header.palette.T.astype(UINT16) * widening
         return arguments | {"photometric": "palette", "colormap": colormap}
+    rgb = header.rgb and header.colours >= 3
     extras = ["unspecified"] * (header.colours - (3 if rgb else 1))
     if header.alpha:
         extras.append("unassalpha")
     if header.shape.channels > 1:
-        arguments |= {"planarconfig": "contig", "extrasamples": extras}
+        arguments |= {"planarconfig": "separate" if planar else "contig", "extrasamples": extras}
     return arguments | {"photometric": "rgb" if rgb else "minisblack"}

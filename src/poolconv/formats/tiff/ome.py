@@ -1,0 +1,181 @@
+"""OME-TIFF: one XML document describes every series. It is carried whole, and corrected."""
+
+import math
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Self
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from poolconv.formats.tiff.axes import Axes
+from poolconv.formats.tiff.tags import TiffAnnotation
+from poolconv.image.header import Header
+from poolconv.image.legend import Change
+
+_TYPES = {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32)}
+_TYPES |= {"float32": "float", "float64": "double"}
+_MICRON = "\N{MICRO SIGN}m"
+_METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3, _MICRON: 1e-6, "nm": 1e-9, "pm": 1e-12, "in": 0.0254}
+_METRES["\N{LATIN CAPITAL LETTER A WITH RING ABOVE}"] = 1e-10
+_CONTENTS = {
+    "series names": (".[@Name]",),
+    "pixel size": ("{*}Pixels[@PhysicalSizeX]", "{*}Pixels[@PhysicalSizeY]"),
+    "channel names": (".//{*}Channel[@Name]",),
+    "channel colours": (".//{*}Channel[@Color]",),
+    "wavelengths": (".//*[@EmissionWavelength]", ".//*[@ExcitationWavelength]"),
+    "plane times": (".//{*}Plane[@DeltaT]", ".//{*}Plane[@ExposureTime]"),
+    "stage positions": (".//*[@PositionX]", ".//*[@PositionY]", "{*}StageLabel[@X]"),
+    "selections": ("{*}ROIRef",),
+    "annotations": ("{*}AnnotationRef",),
+}
+
+
+@dataclass(frozen=True)
+class Ome(TiffAnnotation):
+    root: Element
+    image: Element
+    is_mirrored: bool = False
+
+    def contents(self) -> list[str]:
+        names = [n for n, paths in _CONTENTS.items() if any(map(self.image.findall, paths))]
+        if "stage positions" in names and not self.is_mirrored:
+            names.append("axis directions")
+        return [*names, "OME metadata"]
+
+    def after(self, change: Change) -> Self | None:
+        if change.dtype.name not in _TYPES:
+            return None
+        image = deepcopy(self.image)
+        pixels = pixels_of(image)
+        _remove(image, "ROIRef")
+        for plane in pixels.findall("{*}Plane"):
+            _remove(plane, "HashSHA1")
+        if change.frame is not None:
+            _remove(image, "AnnotationRef")  # They may split its axes further.
+            _keep_one_plane(pixels, change.frame)
+        if not change.keeps_channels:
+            _renew_channels(pixels, change.shape.channels)
+        if not change.keeps_scale or pixels.get("Type") != _TYPES[change.dtype.name]:
+            pixels.attrib.pop("SignificantBits", None)
+        _move(image, change)
+        height, width, _ = change.shape
+        pixels.attrib.update(SizeX=str(width), SizeY=str(height), Type=_TYPES[change.dtype.name])
+        return type(self)(self.root, image, change.placement.is_mirrored)
+
+    def file_description(self, headers: Sequence[Header]) -> str:
+        root = deepcopy(self.root)
+        root.attrib.pop("UUID", None)  # It names the input.
+        at = list(root).index(root.findall("{*}Image")[0])
+        _remove(root, "Image", "ROI")
+        root[at:at] = images = list(_stored_images(headers))
+        written = {image.get("ID") for image in images}
+        for parent in root.iter():
+            _remove(parent, "ROIRef")
+            for reference in parent.findall("{*}ImageRef"):
+                if reference.get("ID") not in written:
+                    parent.remove(reference)
+        # Readers look for the names without a prefix.
+        namespace = root.tag.removesuffix("OME")
+        for element in root.iter():
+            element.tag = element.tag.removeprefix(namespace)
+        if namespace:
+            root.set("xmlns", namespace.strip("{}"))
+        return '<?xml version="1.0" encoding="UTF-8"?>' + ElementTree.tostring(root).decode()
+
+
+def pixels_of(image: Element) -> Element:
+    return image.findall("{*}Pixels")[0]
+
+
+def plane_counts(pixels: Element) -> dict[str, int]:
+    """The axes that run from page to page, slowest first. A page may hold several channels."""
+    counts = {a: int(pixels.attrib[f"Size{a}"]) for a in pixels.attrib["DimensionOrder"][:1:-1]}
+    counts["C"] //= samples_per_pixel(pixels)
+    return counts
+
+
+def samples_per_pixel(pixels: Element) -> int:
+    channels = pixels.findall("{*}Channel")
+    return int(channels[0].get("SamplesPerPixel", 1)) if channels else 1
+
+
+def _stored_images(headers: Sequence[Header]) -> Iterator[Element]:
+    """Each series' element, pointing to the pages in which it is written."""
+    page = 0
+    for header in headers:
+        for annotation in header.legend.annotations if header.legend else ():
+            if isinstance(annotation, Ome):
+                image = deepcopy(annotation.image)
+                pixels = pixels_of(image)
+                _remove(pixels, "TiffData")
+                where = {"IFD": str(page), "PlaneCount": str(header.frame_count)}
+                pixels.insert(len(pixels.findall("{*}Channel")), _new(pixels, "TiffData", where))
+                interleaved = header.shape.channels > 1 and not Axes.of(header).is_planar
+                pixels.attrib.update(BigEndian="false", Interleaved=str(interleaved).lower())
+                yield image
+        page += header.frame_count * (2 if header.masked else 1)
+
+
+def _keep_one_plane(pixels: Element, frame: int) -> None:
+    counts, samples = plane_counts(pixels), samples_per_pixel(pixels)
+    place = dict(zip(counts, np.unravel_index(frame, [*counts.values()]), strict=True))
+    for number, channel in enumerate(pixels.findall("{*}Channel")):
+        if number != place["C"]:
+            pixels.remove(channel)
+    for plane in pixels.findall("{*}Plane"):
+        if any(int(plane.get(f"The{axis}", 0)) != index for axis, index in place.items()):
+            pixels.remove(plane)
+        plane.attrib.update(TheZ="0", TheC="0", TheT="0")
+    pixels.attrib.update(SizeZ="1", SizeC=str(samples), SizeT="1")
+
+
+def _renew_channels(pixels: Element, samples: int) -> None:
+    count, series = plane_counts(pixels)["C"], pixels.get("ID", "").removeprefix("Pixels:")
+    _remove(pixels, "Channel")
+    pixels[:0] = [
+        _new(pixels, "Channel", {"ID": f"Channel:{series}:{n}", "SamplesPerPixel": str(samples)})
+        for n in range(count)
+    ]
+    pixels.set("SizeC", str(count * samples))
+
+
+def _move(image: Element, change: Change) -> None:
+    """A position is taken for the top left corner. OME has no mirrored axes, so after a flip it
+    is that of the ground which the output covers."""
+    pixels, placement = pixels_of(image), change.placement
+    corners = placement.to_input(0, 0), placement.to_input(change.shape.width, change.shape.height)
+    sizes: dict[str, str] = {}
+    for axis, line, shift in zip("XY", (placement.x, placement.y), map(min, *corners), strict=True):
+        size = float(pixels.attrib.pop(f"PhysicalSize{axis}", math.nan))
+        unit = pixels.attrib.pop(f"PhysicalSize{axis}Unit", _MICRON)
+        if shift:
+            for plane in pixels.findall("{*}Plane"):
+                _shift(plane, f"Position{axis}", shift * size, unit)
+            for label in image.findall("{*}StageLabel"):
+                _shift(label, axis, shift * size, unit)
+        if not math.isnan(size):
+            name = "PhysicalSize" + ({"X": "Y", "Y": "X"}[axis] if placement.transposed else axis)
+            sizes |= {name: str(size * abs(line.step)), f"{name}Unit": unit}
+    pixels.attrib.update(sizes)
+
+
+def _shift(element: Element, key: str, distance: float, unit: str) -> None:
+    """A position goes if the distance cannot be told in its unit."""
+    if key in element.attrib:
+        own = element.get(f"{key}Unit", _MICRON)
+        if own != unit:
+            distance *= _METRES.get(unit, math.nan) / _METRES.get(own, math.nan)
+        position = float(element.attrib.pop(key)) + distance
+        if not math.isnan(position):
+            element.set(key, str(position))
+
+
+def _new(pixels: Element, name: str, attributes: dict[str, str]) -> Element:
+    return Element(pixels.tag.removesuffix("Pixels") + name, attributes)
+
+
+def _remove(parent: Element, *names: str) -> None:
+    parent[:] = [child for child in parent if child.tag.rpartition("}")[2] not in names]

@@ -1,0 +1,76 @@
+"""tifffile's own description of a stack: its shape, and perhaps its axes, in JSON."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from poolconv.formats.tiff.axes import Axes
+from poolconv.formats.tiff.claims import Claim, leading_axes
+from poolconv.formats.tiff.tags import Page, TiffAnnotation
+from poolconv.image.header import Header
+from poolconv.image.legend import Change
+
+# Its keys are free, so only these are known to stay true.
+_KEPT = ("name", "unit", "zunit", "tunit", "spacing", "z_spacing", "finterval", "fps")
+
+
+@dataclass(frozen=True)
+class Shaped(TiffAnnotation):
+    fields: Mapping[str, Any]
+
+    def contents(self) -> list[str]:
+        kept = [f"the description's {key}" for key in self.fields if key in _KEPT]
+        return (
+            kept if len(kept) == len(self.fields) else [*kept, "other entries of the description"]
+        )
+
+    def after(self, change: Change) -> Self:
+        return type(self)({key: value for key, value in self.fields.items() if key in _KEPT})
+
+    def description(self, header: Header) -> str:
+        return describe(header, self.fields)
+
+
+def describe(header: Header, fields: Mapping[str, Any]) -> str:
+    axes = Axes.of(header)
+    names = {"axes": axes.names} if header.stack else {}
+    return json.dumps({"shape": axes.shape, **names, **fields})
+
+
+def read_claim(page: Page) -> Claim:
+    text = page.shaped_description
+    if text.startswith("shape="):  # As old versions wrote it.
+        text = json.dumps({"shape": text.removeprefix("shape=").strip("(,)").split(",")})
+    try:
+        fields = json.loads(text)
+        shape = tuple(map(int, fields.pop("shape")))
+    except (ValueError, TypeError, KeyError):
+        return Claim()
+    names = str(fields.pop("axes", "")).upper()
+    fields.pop("truncated", None)
+    claim = claim_of(shape, names, page)
+    return claim._replace(
+        annotation=Shaped(fields) if fields else None,
+        stands_alone=claim.stands_alone or "name" in fields,
+    )
+
+
+def claim_of(shape: tuple[int, ...], names: str, page: Page) -> Claim:
+    """For pages like this one, which hold an array of that shape in their order."""
+    own = _squeezed(page.shape)
+    outer = len(_squeezed(shape)) - len(own)
+    if min(shape, default=0) < 1 or outer < 0 or _squeezed(shape)[outer:] != own:
+        return Claim()
+    count = math.prod(shape) // page.size
+    if len(names) == len(shape) and names.count("Y") == names.count("X") == 1:
+        return Claim(count, Axes.declared(shape, names, page), stands_alone=names != page.axes)
+    leading = shape[: -len(page.shape)]
+    if math.prod(leading) != count:
+        leading = _squeezed(shape)[:outer]
+    return Claim(count, leading_axes(leading, "Q" * len(leading), page.shaped))
+
+
+def _squeezed(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(length for length in shape if length != 1)
