@@ -300,6 +300,15 @@ def test_a_stale_description_is_not_believed(cli, dialect, kept, tags_last):
     assert_same(tifffile.imread("out.tif"), stack[kept][..., ::-1].squeeze())
 
 
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_a_damaged_width_does_not_pass_for_a_stale_description(cli, dialect, compression):
+    tifffile.imwrite("in.tif", noise((6, 20, 20)), compression=compression, **dialect)
+    with tifffile.TiffFile("in.tif", mode="r+") as file:
+        file.pages.first.tags["ImageWidth"].overwrite(10)
+    assert "corrupt TIFF" in cli.refuses("flip in.tif")
+
+
 @pytest.mark.parametrize("imagej", [False, True])
 def test_a_stack_with_one_page_of_tags_is_read_whole_or_refused(cli, imagej):
     stack = noise((6, 20, 20))

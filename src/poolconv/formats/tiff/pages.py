@@ -6,12 +6,12 @@ from itertools import product
 from operator import add, eq
 
 import numpy as np
-from tifffile import COMPRESSION
+from tifffile import COMPRESSION, TIFF
 
 from poolconv.formats.raw import RawFrame
 from poolconv.formats.reader import corrupt, unsupported
 from poolconv.formats.source import Source
-from poolconv.formats.tiff.segments import SegmentedFrame, slab_rows
+from poolconv.formats.tiff.segments import SegmentedFrame, segment_shape, slab_rows
 from poolconv.formats.tiff.tags import Page, Tag
 from poolconv.geometry import Shape
 from poolconv.image.arrays import UINT8, DType
@@ -73,6 +73,21 @@ def check_within(pages: Sequence[Page], source: Source) -> None:
     for page in pages:
         if max(map(add, page.dataoffsets, page.databytecounts), default=0) > source.spool():
             raise EOFError
+
+
+def check_no_spare_samples(page: Page, source: Source) -> None:
+    """Where a description and the tags disagree, the first strip shows which of them is wrong."""
+    if page.compression in _BEST_RATIOS and page.databytecounts[0]:
+        source.seek(page.dataoffsets[0])
+        data = source.take(page.databytecounts[0])
+        if page.fillorder == 1 and len(TIFF.DECOMPRESSORS[page.compression](data)) > _room(page):
+            raise corrupt("TIFF", "its strips or tiles hold more than its size")
+
+
+def _room(page: Page) -> int:
+    """The bytes of one strip or tile. Each row is padded to a byte, and the whole may be too."""
+    depth, rows, columns = segment_shape(page)
+    return int(depth * rows * -(-columns * page.shaped[-1] * page.bitspersample // 8) + 1)
 
 
 def _plain_offsets(pages: Sequence[Page], count: int) -> Sequence[int]:

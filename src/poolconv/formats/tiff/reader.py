@@ -10,7 +10,7 @@ from poolconv.formats.tiff.axes import lies_in_pages, rearranged
 from poolconv.formats.tiff.chain import open_pages, read_chain
 from poolconv.formats.tiff.colour import with_colours
 from poolconv.formats.tiff.masks import MaskedPages, pair_masks
-from poolconv.formats.tiff.pages import Pages, check_within
+from poolconv.formats.tiff.pages import Pages, check_no_spare_samples, check_within
 from poolconv.formats.tiff.stacks import Group, find_groups, is_picture, vendor_groups
 from poolconv.formats.tiff.tags import GEO_TAGS, Page, Tag, Uncarried
 from poolconv.image.frames import Series
@@ -35,6 +35,9 @@ class TiffReader(Reader):
             annotations = tuple(_annotations(group, has_overviews))
             all_series.append(self._series(group, masks, annotations, first_frame))
             first_frame += all_series[-1].header.frame_count
+        if any(group.is_stale for group in groups):
+            for group in groups:
+                check_no_spare_samples(group.pages[0].keyframe, self.source)
         return all_series
 
     def _series(
@@ -59,7 +62,7 @@ class TiffReader(Reader):
             legend=Legend(annotations, shape, header.upright, first_frame=first_frame),
         )
         if group.is_stale:
-            header = header.noting("its description does not fit its pages, which are read as is")
+            header = header.noting("its description does not fit its pages, so it was ignored")
         series.header = header
         if not (imagej.holds_counts(key) or (overruled and key.samplesperpixel > 1)):
             may_have_alpha = axes is None or "C" not in axes.order
