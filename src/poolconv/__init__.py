@@ -31,21 +31,14 @@ __all__ = [
     "process",
 ]
 
-# Loaded on first use, so that `poolconv --help` does not wait for NumPy.
-_HOMES = {
-    "api": ("apply", "process"),
-    "errors": ("PoolconvError",),
-    "options": ("Options",),
-    "planning.plan": ("Plan", "plan"),
-    "pipeline.report": ("Report",),
-    "steps": ("Activation", "Conv", "Flip", "Pool"),
-}
+# Searched on first use, lightest first, so that `poolconv --help` does not wait for NumPy.
+_HOMES = "errors", "options", "steps", "planning.plan", "pipeline.report", "api"
 
 
 def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"poolconv.{module}"), name)
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"poolconv.{home}"), name):
+            return getattr(module, name)
     raise AttributeError(f"module 'poolconv' has no attribute {name!r}")
 
 

@@ -1,10 +1,9 @@
 """Running a program over frames: reading, computing and encoding overlap, a band at a time."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import chain as chained
-from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -100,18 +99,20 @@ class Execution:
 
     def _through_earlier(self, frame: Frame) -> Frame:
         duration = frame.duration
-        for trip in self._earlier:
-            frame = self._pool_all(trip, frame) if trip.global_pool else self._slide(trip, frame)
+        for pass_ in self._earlier:
+            frame = self._pool_all(pass_, frame) if pass_.global_pool else self._slide(pass_, frame)
         frame.duration = duration
         return frame
 
-    def _slide(self, trip: Pass, frame: Frame) -> Frame:
-        execution = Execution(Program([], trip), self.threads, Rounding.deferred(trip.chain.values))
+    def _slide(self, pass_: Pass, frame: Frame) -> Frame:
+        execution = Execution(
+            Program([], pass_), self.threads, Rounding.deferred(pass_.chain.values)
+        )
         frames = execution.stream([frame], lambda band: band, many=False)
         return SlidingFrame(band for _, bands in frames for band in bands)
 
-    def _pool_all(self, trip: Pass, frame: Frame) -> Frame:
-        chain, pool = trip.chain, trip.global_pool
+    def _pool_all(self, pass_: Pass, frame: Frame) -> Frame:
+        chain, pool = pass_.chain, pass_.global_pool
         assert pool and pool.operation.fold
         fold = pool.operation.fold
 
@@ -123,29 +124,29 @@ class Execution:
             )
 
         with np.errstate(all="ignore"):
-            every = chained.from_iterable(self._map(shares, trip, [frame], False))
+            every = (share for band in self._map(shares, pass_, [frame], False) for share in band)
             return WholeFrame.of(fold.over_shares(every, pool.patch(range(1), range(1))))
 
     def _map(
         self,
         work: Callable[[_Task, int], Outcome],
-        trip: Pass,
+        pass_: Pass,
         frames: Iterable[Frame],
         many: bool,
     ) -> Iterator[Outcome]:
         """Threads share the bands; where those are few or huge, they share each band's tiles."""
-        chain = trip.chain
-        input_bytes = chain.input_row_bytes * len(trip.demands[0])
+        chain = pass_.chain
+        input_bytes = chain.input_row_bytes * len(pass_.demands[0])
         output_bytes = (
             chain.tile_height * math.prod(chain.output[1:]) * self._rounding.dtype.itemsize
         )
         side_by_side = min(self.threads, max(_BYTES_UNDER_WAY // (input_bytes + output_bytes), 1))
         if not many:
-            side_by_side = min(side_by_side, len(trip.bands))
+            side_by_side = min(side_by_side, len(pass_.bands))
         # Running on into the next frame would hold two.
-        is_large = chain.input_row_bytes * trip.held.height > _BYTES_UNDER_WAY
+        is_large = chain.input_row_bytes * pass_.held.height > _BYTES_UNDER_WAY
         for group in ([frame] for frame in frames) if is_large else [frames]:
-            tasks = (task for frame in group for task in _tasks(trip, frame))
+            tasks = (task for frame in group for task in _tasks(pass_, frame))
             yield from ordered_map(
                 lambda task: work(task, self.threads // side_by_side), tasks, side_by_side
             )
@@ -154,16 +155,19 @@ class Execution:
 def by_frame(bands: Iterator[tuple[float | None, Outcome]], count: int) -> Bands[Outcome]:
     """Bands in groups of `count`. A frame ends without waiting for the next to begin."""
     for duration, first in bands:
-        yield duration, chained([first], (band for _, band in islice(bands, count - 1)))
+        yield (
+            duration,
+            itertools.chain([first], (band for _, band in itertools.islice(bands, count - 1))),
+        )
 
 
-def _tasks(trip: Pass, frame: Frame) -> Iterator[_Task]:
+def _tasks(pass_: Pass, frame: Frame) -> Iterator[_Task]:
     """Here the demand for rows reaches the decoder."""
-    if trip.holds_frame:
-        frame = hold(frame, trip.chain.input.height)
-    for band, demand in zip(trip.bands, trip.demands, strict=True):
+    if pass_.holds_frame:
+        frame = hold(frame, pass_.chain.input.height)
+    for band, demand in zip(pass_.bands, pass_.demands, strict=True):
         block = frame.read(demand)
-        if band is trip.bands[-1]:
+        if band is pass_.bands[-1]:
             frame.finish()  # So that a damaged frame never goes out whole.
         yield _Task(band, block, demand.start, frame.duration)
 

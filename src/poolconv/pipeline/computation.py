@@ -90,14 +90,14 @@ class Computation:
     @property
     def held_bytes(self) -> int:
         """About the most that is in memory at once, queues aside."""
-        passes = (trip.held.height * trip.chain.input_row_bytes for trip in self.program.passes)
+        passes = (pass_.held.height * pass_.chain.input_row_bytes for pass_ in self.program.passes)
         return self.series.held_rows * self.series.header.row_bytes + sum(passes)
 
     def check_held(self) -> None:
         decoded = self.series.header.shape._replace(height=self.series.held_rows)
         self.limits.check_held("what must be decoded at once", decoded)
-        for trip in self.program.passes:
-            self.limits.check_held("what these steps must hold at once", trip.held)
+        for pass_ in self.program.passes:
+            self.limits.check_held("what these steps must hold at once", pass_.held)
 
     def stream(self, execution: Execution, work: Callable[[Array], Outcome]) -> Bands[Outcome]:
         return execution.stream(self._frames(execution.threads), work, many=self.header.frames != 1)

@@ -49,6 +49,7 @@ class Conv(SlidingStep):
         normalize: Divide the kernel by its sum.
         bias: A number to add, or an array or file with one for each output channel.
         kernel_layout: The axes of 4-D weights: "oihw" (PyTorch, ONNX) or "hwio" (Keras).
+            It is needed unless their shape is plainly the first.
         channels: The output channels, in place of 4-D weights, for a plan.
 
     >>> from poolconv import apply
@@ -83,7 +84,7 @@ class Conv(SlidingStep):
         flip_kernel: bool = False,
         normalize: bool = False,
         bias: float | str | os.PathLike[str] | ArrayLike = 0,
-        kernel_layout: str = "oihw",
+        kernel_layout: str | None = None,
         channels: int | None = None,
     ) -> None:
         from poolconv.steps import weights
@@ -94,7 +95,7 @@ class Conv(SlidingStep):
         self.flip_kernel = flip_kernel
         self.bias = weights.load_bias(bias)
         self.files = tuple(str(source) for source in (kernel, bias) if weights.is_file(source))
-        layout = choose("kernel layout", kernel_layout, KERNEL_LAYOUTS)
+        layout = kernel_layout and choose("kernel layout", kernel_layout, KERNEL_LAYOUTS)
         given_size = None if size is None else as_pair("size", size)
 
         self.kernel: Kernel | None = None  # As applied: already turned and normalized.
@@ -129,7 +130,7 @@ class Conv(SlidingStep):
             flip_kernel=flip_kernel,
             normalize=normalize,
             bias=any(self.bias) and _source_name(bias, "values"),
-            kernel_layout=layout != "oihw" and layout,
+            kernel_layout=layout,
             channels=channels,
         )
 

@@ -12,6 +12,7 @@ from poolconv.errors import UsageError, choose, excerpt
 from poolconv.geometry import Shape
 
 _TIMES = r"[xX*\N{MULTIPLICATION SIGN}]"
+_PASTED_KEYWORDS = "dtype|device|requires_grad|grad_fn|shape"  # They belong to an array.
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 
@@ -113,7 +114,7 @@ def _split_pairs(keys: Sequence[Key], text: str) -> list[tuple[str, str]]:
     if first.is_file and os.path.isfile(text):
         return [(first.name, text)]
     switches = "|".join(key.name for key in others if key.metavar is None) or "(?!)"
-    key = rf"\s*(?!dtype)[A-Za-z][\w-]*\s*=|\s*(?:{switches})\s*(?:,|$)"
+    key = rf"\s*(?!{_PASTED_KEYWORDS})[A-Za-z][\w-]*\s*=|\s*(?:{switches})\s*(?:,|$)"
     head, *parts = re.split(rf"(?:^|,)(?={key})", text)
     pairs = [(first.name, head.strip())] if head.strip() else []
     for part in parts:

@@ -43,6 +43,8 @@ def load_kernel(source: Any, layout: str | None, size: Pair | None, sigma: float
             raise UsageError(f"{option} applies only to {takers}; this kernel has its own weights")
     if name:
         return NAMED[name].build(size, sigma)
+    if isinstance(source, str) and re.fullmatch(r"\d+x\d+", source):
+        raise UsageError(f"{source} is no kernel; for a plan without weights, write size={source}")
     if isinstance(source, str) and not is_file(source) and not _TYPED.fullmatch(source):
         choose("kernel", source, NAMED)
     kernel = _load(source, "kernel", layout)
