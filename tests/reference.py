@@ -179,19 +179,65 @@ def flip(image, axis):
     return result
 
 
-def activation(image, function):
-    rule = (lambda sample: max(sample, Fraction(0))) if function == "relu" else abs
-    return np.frompyfunc(lambda sample: None if sample is None else rule(sample), 1, 1)(image)
+def activation(image, opaque, function, slope=None):
+    rule = {
+        "relu": lambda x: max(x, Fraction(0)),
+        "abs": abs,
+        "relu6": lambda x: min(max(x, Fraction(0)), Fraction(6)),
+        "leaky-relu": lambda x: x if x > 0 else x * Fraction(repr(slope)),
+        "sigmoid": logistic,
+        "tanh": lambda x: Fraction(math.tanh(x)),
+        "silu": lambda x: x * logistic(x),
+        "hardswish": lambda x: x * min(max(x + 3, 0), 6) / 6,
+    }[function]
+    return for_each_colour(image, opaque, lambda x, channel: rule(x))
+
+
+def logistic(x):
+    return (1 + Fraction(math.tanh(x / 2))) / 2
+
+
+def scale(image, opaque, factor, shift):
+    factor, shift = (np.resize(as_typed(some), image.shape[2]) for some in (factor, shift))
+    return for_each_colour(image, opaque, lambda x, channel: x * factor[channel] + shift[channel])
+
+
+def norm(image, opaque, mean, std):
+    mean, std = (np.resize(as_typed(some), image.shape[2]) for some in (mean, std))
+    return for_each_colour(image, opaque, lambda x, channel: (x - mean[channel]) / std[channel])
+
+
+def quantize(image, opaque, type, rounding):
+    half, info = Fraction(1, 2), np.iinfo(type)
+    rule = {
+        "half-even": round,
+        "half-up": lambda x: math.floor(x + half),
+        "half-away": lambda x: math.floor(x + half) if x > 0 else math.ceil(x - half),
+        "floor": math.floor,
+        "trunc": math.trunc,
+    }[rounding]
+    return for_each_colour(
+        image, opaque, lambda x, _: Fraction(min(max(rule(x), info.min), info.max))
+    )
+
+
+def for_each_colour(image, opaque, rule):
+    result = image.copy()
+    for (y, x, channel), sample in np.ndenumerate(image[:, :, : None if opaque is None else -1]):
+        result[y, x, channel] = None if sample is None else rule(sample, channel)
+    return result
+
+
+STEPS = {step.__name__: step for step in (conv, pool, activation, scale, norm, quantize)}
 
 
 def run(image, specs, opaque=None):
     """The exact result, or None if a window does not fit."""
     image = exact(image)
     for kind, arguments in specs:
-        if kind in ("conv", "pool"):
-            image = (conv if kind == "conv" else pool)(image, opaque, **arguments)
-        else:
-            image = (flip if kind == "flip" else activation)(image, **arguments)
+        image = (
+            flip(image, **arguments) if kind == "flip" else STEPS[kind](image, opaque, **arguments)
+        )
         if image is None or not image.size:
             return None
         opaque = None if np.ndim(arguments.get("kernel")) == 4 else opaque
@@ -206,7 +252,7 @@ def pixels_reaching_output(shape, specs):
     for kind, a in specs:
         if kind == "flip":
             sources = flip(sources, a["axis"])
-        elif kind != "activation":
+        elif kind in ("conv", "pool"):
             size = a["size"] if kind == "pool" else np.shape(a["kernel"])[-2:]
             rules = {"ceil": a.get("ceil"), "mode": a.get("pad_mode", "zeros")}
             rows, columns = windows(

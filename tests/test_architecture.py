@@ -55,7 +55,7 @@ def test_nothing_asks_which_step_it_has(path):
 
 @pytest.mark.parametrize("step", STEPS.values())
 def test_a_steps_keys_are_its_arguments_and_are_documented(step):
-    arguments = set(inspect.signature(step).parameters)
+    arguments = set(inspect.signature(step.__init__).parameters) - {"self"}
     assert {key.argument for key in step.keys} == arguments
     assert all(
         f"\n        {name}: " in f"\n{inspect.cleandoc(step.__doc__)}".replace("\n", "\n    ")

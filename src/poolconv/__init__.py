@@ -14,18 +14,21 @@ if TYPE_CHECKING:
     from poolconv.options import Options
     from poolconv.pipeline.report import Report
     from poolconv.planning.plan import Plan, plan
-    from poolconv.steps import Activation, Conv, Flip, Pool
+    from poolconv.steps import Activation, Conv, Flip, Norm, Pool, Quantize, Scale
 
 __version__ = "0.1.0"
 __all__ = [
     "Activation",
     "Conv",
     "Flip",
+    "Norm",
     "Options",
     "Plan",
     "Pool",
     "PoolconvError",
+    "Quantize",
     "Report",
+    "Scale",
     "apply",
     "plan",
     "process",

@@ -116,7 +116,7 @@ def _as_click_option(option: Key) -> click.Option:
 
 def _step_option(kind: str) -> click.Option:
     first, *others = STEPS[kind].keys
-    keys = f" Then any ,KEY=VALUE for the options of `poolconv {kind}`." if others else ""
+    keys = f" Then ,KEY=VALUE for {', '.join(key.name for key in others)}." if others else ""
     return click.Option(
         [f"--{kind}"],
         multiple=True,

@@ -20,7 +20,8 @@ class Pass(NamedTuple):
     bands: list[range]  # Of the chain's output.
     demands: list[range]  # For each band, the input rows to read.
     holds_frame: bool
-    global_pool: Stage | None  # Folds the chain's tiles into one pixel as they come.
+    # A stage that must see each tile just once: a global pool, or a rounding that counts.
+    closing: Stage | None
 
     @property
     def held(self) -> Shape:
@@ -52,19 +53,19 @@ def compile_stages(
     passes: list[Pass] = []
     chained: list[Stage] = []
     for stage in map(_minding_missing, stages):
-        pools_all = _is_global_fold(stage)
-        if pools_all or (chained and _rereads_much(stage)):
+        is_closing = _is_global_fold(stage) or stage.operation.rounding is not None
+        if is_closing or (chained and _rereads_much(stage)):
             chain = Chain(shape, values, chained)
-            passes.append(_schedule(chain, seekable, stage if pools_all else None))
-            shape = stage.output if pools_all else chain.output
-            values = stage.operation.values if pools_all else chain.values
+            passes.append(_schedule(chain, seekable, stage if is_closing else None))
+            shape = stage.output if is_closing else chain.output
+            values = stage.operation.values if is_closing else chain.values
             chained, seekable = [], False
-        if not pools_all:
+        if not is_closing:
             chained.append(stage)
     return Program(passes, _schedule(Chain(shape, values, chained), seekable, None))
 
 
-def _schedule(chain: Chain, seekable: bool, global_pool: Stage | None) -> Pass:
+def _schedule(chain: Chain, seekable: bool, closing: Stage | None) -> Pass:
     """The one rule for holding a frame: do so if some band needs most of it.
 
     Rows that cannot be read again are needed until their last use. So circular padding and
@@ -77,7 +78,7 @@ def _schedule(chain: Chain, seekable: bool, global_pool: Stage | None) -> Pass:
         tops = list(accumulate(reversed(tops), min))[::-1]
     kept = [range(top, rows.stop) for top, rows in zip(tops, demands, strict=True)]
     holds_frame = any(2 * len(rows) > chain.input.height for rows in kept)
-    return Pass(chain, bands, demands if holds_frame else kept, holds_frame, global_pool)
+    return Pass(chain, bands, demands if holds_frame else kept, holds_frame, closing)
 
 
 def _minding_missing(stage: Stage) -> Stage:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple, TypeAlias
@@ -9,9 +10,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from poolconv.engine.compile import Pass, Program
-from poolconv.engine.folds import Terms
+from poolconv.engine.folds import Fold, Terms
 from poolconv.engine.rounding import Counts, Rounding
 from poolconv.engine.tiles import Tile
+from poolconv.engine.windows import Patch
 from poolconv.image.arrays import Array, cut, split
 from poolconv.image.frames import Frame, SlidingFrame, WholeFrame, hold
 from poolconv.runtime.threads import Item, Outcome, ordered_map, shared_map
@@ -40,7 +42,7 @@ class Execution:
         self._chain = self._last.chain
         self._rounding = rounding or Rounding.none(self._chain.values)
         self._shape = self._chain.output
-        self.counts = Counts()
+        self.counts, self._counting = Counts(), threading.Lock()
 
     def stream(
         self, frames: Iterable[Frame], work: Callable[[Array], Outcome], *, many: bool
@@ -58,7 +60,7 @@ class Execution:
         def counted() -> Iterator[tuple[float | None, Outcome]]:
             inputs = map(self._through_earlier, frames)
             for duration, outcome, counts in self._map(compute, self._last, inputs, many):
-                self.counts = self.counts.plus(counts)
+                self._tally(counts)
                 yield duration, outcome
 
         return by_frame(counted(), len(self._last.bands))
@@ -100,21 +102,28 @@ class Execution:
     def _through_earlier(self, frame: Frame) -> Frame:
         duration = frame.duration
         for pass_ in self._earlier:
-            frame = self._pool_all(pass_, frame) if pass_.global_pool else self._slide(pass_, frame)
+            if pass_.closing and (fold := pass_.closing.operation.fold):
+                frame = self._pool_all(pass_, frame, fold, pass_.closing.patch(range(1), range(1)))
+            else:
+                frame = SlidingFrame(self._bands_of(pass_, frame))
         frame.duration = duration
         return frame
 
-    def _slide(self, pass_: Pass, frame: Frame) -> Frame:
+    def _bands_of(self, pass_: Pass, frame: Frame) -> Iterator[Array]:
+        rounding = pass_.closing and pass_.closing.operation.rounding
         execution = Execution(
-            Program([], pass_), self.threads, Rounding.deferred(pass_.chain.values)
+            Program([], pass_), self.threads, rounding or Rounding.deferred(pass_.chain.values)
         )
-        frames = execution.stream([frame], lambda band: band, many=False)
-        return SlidingFrame(band for _, bands in frames for band in bands)
+        for _, bands in execution.stream([frame], lambda band: band, many=False):
+            yield from bands
+        self._tally(execution.counts._replace(missing=0))
 
-    def _pool_all(self, pass_: Pass, frame: Frame) -> Frame:
-        chain, pool = pass_.chain, pass_.global_pool
-        assert pool and pool.operation.fold
-        fold = pool.operation.fold
+    def _tally(self, counts: Counts) -> None:
+        with self._counting:  # Earlier passes end on the threads that read.
+            self.counts = self.counts.plus(counts)
+
+    def _pool_all(self, pass_: Pass, frame: Frame, fold: Fold, patch: Patch) -> Frame:
+        chain = pass_.chain
 
         def shares(task: _Task, threads: int) -> list[Terms]:
             return _map_tiles(
@@ -125,7 +134,7 @@ class Execution:
 
         with np.errstate(all="ignore"):
             every = (share for band in self._map(shares, pass_, [frame], False) for share in band)
-            return WholeFrame.of(fold.over_shares(every, pool.patch(range(1), range(1))))
+            return WholeFrame.of(fold.over_shares(every, patch))
 
     def _map(
         self,

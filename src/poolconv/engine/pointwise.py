@@ -1,12 +1,15 @@
-"""The steps without a window: flips, activations, and palettes and grey."""
+"""The steps without a window: flips, palettes, grey, and what the others share."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from poolconv.engine.blocks import compact
-from poolconv.engine.values import Gain, Values, check_no_overflow
+from poolconv.engine.rounding import Rounding, quotients
+from poolconv.engine.values import Values
 from poolconv.engine.windows import Operation, Patch
 from poolconv.geometry import Mirror
-from poolconv.image.arrays import FLOAT32, FLOAT64, Array, limits, mirror_view
+from poolconv.image.arrays import FLOAT32, FLOAT64, Array, full_scale, mirror_view
 
 _LUMA = (299, 587, 114)  # ITU-R BT.601, in thousandths.
 _TRANSPOSE_SLOWNESS = 6  # Reading down columns is quick only in tiles this many times smaller.
@@ -20,28 +23,49 @@ def flip(mirror: Mirror, values: Values) -> Operation:
     return Operation(compute, values, values.dtype.itemsize * slowness)
 
 
-def relu(values: Values) -> Operation:
-    zero, most = values.dtype.type(0), values.dtype.type(limits(values.dtype)[1])
-    # `clip` is vectorised against a scalar, where `maximum` is not.
-    return Operation(
-        lambda block, patch: compact(block).clip(zero, most),
-        values._replace(low=0),
-        values.dtype.itemsize,
-    )
-
-
-def absolute(values: Values) -> Operation:
-    if values.is_whole:
-        result = values.as_whole(values.low, values.magnitude)  # |-128| is too much for int8.
-    else:
-        result = values._replace(high=values.magnitude)
+def keeping_alpha(
+    function: Callable[[Array], Array], values: Values
+) -> Callable[[Array, Patch], Array]:
+    """A function that gives a new block of the same type, kept from changing alpha."""
 
     def compute(block: Array, patch: Patch) -> Array:
-        if result.may_overflow:
-            check_no_overflow(block, Gain(0, -1))
-        return np.abs(compact(block, result.dtype))
+        result = function(block)
+        if values.alpha:
+            result[:, :, -1] = block[:, :, -1]
+        return result
 
-    return Operation(compute, result._replace(low=0), result.dtype.itemsize)
+    return compute
+
+
+def on_colours(
+    function: Callable[[Array], Array], values: Values, low: float, high: float
+) -> Operation:
+    """A function of floats, with results in this range. It sees neither numerators nor alpha, and
+    must not write into its argument."""
+    plain = values.divided()
+    result = plain.as_real(low, max(high, plain.opaque * values.alpha))
+
+    def compute(block: Array, patch: Patch) -> Array:
+        floats = compact(quotients(block, values, result.dtype), result.dtype)
+        if not values.alpha:
+            return function(floats)
+        return np.concatenate([function(compact(floats[:, :, :-1])), floats[:, :, -1:]], axis=2)
+
+    return Operation(compute, result, result.dtype.itemsize)
+
+
+def quantize(name: str, rule: str, values: Values) -> Operation:
+    """It ends a pass, whose rounding does the work and counts what saturates."""
+    dtype = np.dtype(name)
+    opaque = full_scale(dtype)
+    rounding = Rounding.none(values)._replace(
+        dtype=dtype, rule=rule, opaque=opaque if values.alpha else None
+    )
+    result = Values.of(
+        dtype, values.channels, alpha=values.alpha, opaque=opaque, missing=values.missing
+    )
+    result = result._replace(may_round=values.may_round)
+    return Operation(lambda block, patch: block, result, dtype.itemsize, rounding=rounding)
 
 
 def gray(values: Values) -> Operation:
@@ -70,6 +94,3 @@ def look_up(palette: Array, colours: Values) -> Operation:
     return Operation(
         compute, colours, np.dtype(np.intp).itemsize, groups=1
     )  # `take` widens its indices.
-
-
-ACTIVATIONS = {"relu": relu, "abs": absolute}

@@ -1,7 +1,8 @@
-"""Putting results into the output's type: divided, scaled if asked, rounded half to even once, and
+"""Putting results into the output's type: divided, scaled if asked, rounded once, and
 clipped; and marking those that are missing."""
 
 import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -49,6 +50,7 @@ class Rounding(NamedTuple):
     flatten: bool = False  # Lay the picture over white and drop its alpha.
     marking: Marking | None = None  # Given if samples can be missing.
     divides: bool = True
+    rule: str = "half-even"
 
     @classmethod
     def none(cls, values: Values) -> "Rounding":
@@ -119,7 +121,7 @@ class Rounding(NamedTuple):
 
         least, most = limits(self.dtype)[0], self.ceiling or limits(self.dtype)[1]
         if block.dtype.kind == "f":
-            block = np.rint(compact(block, np.result_type(block.dtype, self.dtype)))
+            block = _RULES[self.rule](compact(block, np.result_type(block.dtype, self.dtype)))
             if not (values.is_whole and math.isfinite(high)):
                 low, high = self._measured(block, values, may_be_negative=low < 0)
         counts = Counts()
@@ -133,7 +135,9 @@ class Rounding(NamedTuple):
         divisor, bits = values.divisor, values.divisor.bit_length() - 1
         if divisor == 1:
             return block
-        if (
+        if values.is_whole and self.rule == "floor" and holds(values.dtype, 0, divisor):
+            return compact(compact(block) // divisor)
+        if self.rule == "half-even" and (
             values.is_whole
             and divisor == 1 << bits
             and holds(values.dtype, 0, values.high + divisor // 2)
@@ -154,7 +158,7 @@ class Rounding(NamedTuple):
         low, high = block.min().item() if may_be_negative else 0, block.max().item()
         if math.isnan(high):
             raise PoolconvError(
-                f"{self.dtype} cannot hold the NaN in the result; write NPY or TIFF"
+                f"{self.dtype} cannot hold the NaN in the result; keep floats, in NPY or TIFF"
             )
         is_blurred = values.is_fraction and not exact_float(max(-low, high) * values.divisor)
         if is_blurred and self.dtype.itemsize == 8 and not exact_float(2 * max(-low, high)):
@@ -179,6 +183,21 @@ class Rounding(NamedTuple):
         share = mapped[:, :, -1:].clip(0, self.opaque) / self.opaque
         flat: Array = mapped[:, :, :-1] * share + self.opaque * (1 - share)
         return flat
+
+
+def _half_up(values: Array) -> Array:
+    below = np.floor(values)  # Adding a half first would round the sum.
+    rounded: Array = below + (values - below >= 0.5)
+    return rounded
+
+
+_RULES: dict[str, Callable[[Array], Array]] = {
+    "half-even": np.rint,
+    "half-up": _half_up,
+    "half-away": lambda values: np.copysign(_half_up(np.abs(values)), values),
+    "floor": np.floor,
+    "trunc": np.trunc,
+}
 
 
 def quotients(block: Array, values: Values, dtype: DType) -> Array:

@@ -13,6 +13,7 @@ from poolconv.image.arrays import Array, DType
 
 if TYPE_CHECKING:
     from poolconv.engine.folds import Fold
+    from poolconv.engine.rounding import Rounding
 
 
 class Sweep(NamedTuple):
@@ -150,4 +151,5 @@ class Operation(NamedTuple):
     work_bytes: int  # Of memory for each input sample, by which tiles are sized.
     groups: int | None = None  # Given if it mixes channels: within this many equal groups.
     takes_masks: bool = False  # Whether it sees to missing samples itself.
+    rounding: "Rounding | None" = None  # Given if it only stores its input in another type.
     fold: "Fold | None" = None  # Given for a pool whose window can be put together from parts.

@@ -18,7 +18,7 @@ from poolconv.engine.values import Values
 from poolconv.engine.windows import Operation
 from poolconv.errors import PoolconvError, context
 from poolconv.geometry import Mirror
-from poolconv.image.arrays import Array, DType, stack_rows
+from poolconv.image.arrays import FLOAT64, Array, DType, stack_rows
 from poolconv.image.frames import Frame, Series
 from poolconv.image.header import Header
 from poolconv.options import Options
@@ -212,7 +212,10 @@ def compile_plan(
             stages.append(Stage.pointwise(late_colours, layer.input._replace(channels=1)))
             late_colours = None
         given = stages[-1].operation.values if stages else values
-        given = given._replace(real=np.result_type(given.real, values.real))
+        is_rounded = any(later.step.rounds_to for later in plan.layers[number - 1 :])
+        given = given._replace(
+            real=np.result_type(given.real, FLOAT64 if is_rounded else values.real)
+        )
         with context(f"step {number} ({layer.step})"):
             operation = layer.step.operation(layer.rows, layer.columns, given)
         stages.append(

@@ -112,10 +112,12 @@ def _calculate(computation: Computation, number: int, cell: Cell) -> Calculation
         channels=layer.output.channels,
         value=result[0, 0, cell.channel],
     )
-    is_alpha = not step.mixes_channels and cell.channel == colours
+    is_alpha = layer.alpha and not step.mixes_channels and cell.channel == colours
     transparent = layer.alpha and (
         is_alpha or bool((block[:, :, -1] != computation.header.white).any())
     )
     with np.errstate(all="ignore"):
         arithmetic = _MISSING if np.ma.is_masked(window.value) else step.explain(window)
+    if is_alpha and not (step.has_window or step.keeps_labels):
+        arithmetic = Arithmetic(["Alpha keeps its share of opaque."])
     return Calculation(number, layer, cell, result[0, 0], window, arithmetic, transparent)

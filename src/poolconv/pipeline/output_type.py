@@ -17,6 +17,7 @@ from poolconv.image.header import Header
 from poolconv.options import Options
 from poolconv.planning.plan import Plan
 
+_FEWEST_LEVELS = 16
 _WITHIN = 1 - 1e-6  # As floats, the limits of 64-bit integers round to just beyond themselves.
 
 
@@ -29,12 +30,21 @@ class OutputType(NamedTuple):
 def choose_output_type(
     source: Header, plan: Plan, result: Values, format: Format, options: Options
 ) -> OutputType:
+    layers = plan.layers
+    if rounded := [number for number, layer in enumerate(layers) if layer.step.rounds_to]:
+        # The last type that a step chose takes the input's place.
+        chosen = np.dtype(layers[rounded[-1]].step.rounds_to)
+        source, layers = (
+            source._replace(format="npy", dtype=chosen, maxval=None),
+            layers[rounded[-1] :],
+        )
     # A grid of whole numbers stands for an 8-bit picture, wherever a depth is needed.
     is_grid = FORMATS[source.format].is_text and source.dtype.kind != "f"
     nominal = UINT8 if is_grid else source.dtype
     white = 255 if is_grid else source.white
-    gain = math.prod(layer.step.terms_summed(layer.rows, layer.columns) for layer in plan.layers)
+    gain = math.prod(layer.step.terms_summed(layer.rows, layer.columns) for layer in layers)
     widened = gain > 1 and not (options.dtype or options.range or format.is_array)
+    is_rescaled = not result.is_whole and any(layer.step.rescales for layer in layers)
     if options.dtype:
         dtype = _asked_for(options.dtype, format)
     elif format.dtypes is not None:
@@ -44,7 +54,7 @@ def choose_output_type(
     else:
         dtype = (
             source.dtype
-            if not format.is_array and _stays_in_range(source, result)
+            if not (format.is_array or is_rescaled) and _stays_in_range(source, result)
             else result.dtype
         )
 
@@ -56,6 +66,11 @@ def choose_output_type(
         raise PoolconvError(
             f"floats may mean 0..1 or 0..255, so {dtype} needs --range clip, signed or normalize; "
             "or write TIFF or NPY"
+        )
+    if is_rescaled and not options.dtype and result.high - result.low < _FEWEST_LEVELS:
+        raise PoolconvError(
+            f"these steps give fractions from {result.low:.3g} to {result.high:.3g}, which {dtype} "
+            "would round away; write NPY or TIFF, or use --range normalize"
         )
     outgrown = format.dtypes is None and dtype != nominal and not options.dtype
     if format.is_array or widened or outgrown:

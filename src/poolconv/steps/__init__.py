@@ -7,14 +7,30 @@ from collections.abc import Iterable
 
 from poolconv.errors import UsageError, context, excerpt
 from poolconv.steps.activation import Activation
+from poolconv.steps.channelwise import Norm, Scale
 from poolconv.steps.conv import Conv
 from poolconv.steps.flip import Flip
 from poolconv.steps.pool import Pool
+from poolconv.steps.quantize import Quantize
 from poolconv.steps.step import Step
 
-__all__ = ["STEPS", "Activation", "Conv", "Flip", "Pool", "Step", "as_steps", "check_runnable"]
+__all__ = [
+    "STEPS",
+    "Activation",
+    "Conv",
+    "Flip",
+    "Norm",
+    "Pool",
+    "Quantize",
+    "Scale",
+    "Step",
+    "as_steps",
+    "check_runnable",
+]
 
-STEPS: dict[str, type[Step]] = {step.kind: step for step in (Conv, Pool, Flip, Activation)}
+STEPS: dict[str, type[Step]] = {
+    step.kind: step for step in (Conv, Pool, Flip, Activation, Scale, Norm, Quantize)
+}
 
 
 def as_steps(given: Step | Iterable[Step]) -> list[Step]:

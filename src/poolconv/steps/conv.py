@@ -19,7 +19,7 @@ from poolconv.steps.sliding import (
     as_whole,
     sliding_keys,
 )
-from poolconv.steps.syntax import Key, choice, spell, switch
+from poolconv.steps.syntax import Key, choice, source_name, spell, switch
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -93,8 +93,8 @@ class Conv(SlidingStep):
         self.stride = as_pair("stride", stride)
         self.pad_mode: str = choose("pad mode", pad_mode, PAD_MODES)
         self.flip_kernel = flip_kernel
-        self.bias = weights.load_bias(bias)
-        self.files = tuple(str(source) for source in (kernel, bias) if weights.is_file(source))
+        self.bias = weights.load_numbers(bias, "bias")
+        self.files = (*weights.files_of(kernel), *weights.files_of(bias))
         layout = kernel_layout and choose("kernel layout", kernel_layout, KERNEL_LAYOUTS)
         given_size = None if size is None else as_pair("size", size)
 
@@ -121,7 +121,7 @@ class Conv(SlidingStep):
 
         self._spelling = spell(
             self.kind,
-            _source_name(kernel, "weights"),
+            source_name(kernel, "weights"),
             size=given_size,
             sigma=sigma and f"{sigma:g}",
             stride=self.stride != ONE and self.stride,
@@ -129,7 +129,7 @@ class Conv(SlidingStep):
             pad_mode=self.pad_mode != "zeros" and self.pad_mode,
             flip_kernel=flip_kernel,
             normalize=normalize,
-            bias=any(self.bias) and _source_name(bias, "values"),
+            bias=any(self.bias) and source_name(bias, "values"),
             kernel_layout=layout,
             channels=channels,
         )
@@ -194,9 +194,3 @@ class Conv(SlidingStep):
         if self.kernel is None:
             raise UsageError("it has no kernel; only `plan` can do without")
         return self.kernel
-
-
-def _source_name(source: object, otherwise: str) -> str | None:
-    if isinstance(source, str | os.PathLike | int | float):
-        return str(source)
-    return None if source is None else otherwise

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from poolconv.geometry import Axis, Mirror, Shape
 from poolconv.steps.arithmetic import Arithmetic, Window
@@ -30,11 +30,32 @@ class Step(ABC):
     files: tuple[str, ...] = ()  # Those it was read from, which no output may replace.
     remark: str | None = None  # What the table says under its name.
     pad_mode: str | None = None  # Given if its padding has values, which take part.
+    rounds_to: str | None = None  # The integer type that it stores its results in, if it does.
     input_channels: int | None = None  # Given if its weights take a certain number.
     mixes_channels = False  # Whether it gives feature maps, no longer the image's own channels.
     keeps_labels = False  # Whether it only chooses among whole pixels, so that indices may pass.
     keeps_scale = False  # Whether a result means what an equal input value means, as in metres.
+    rescales = False  # Whether its fractions are the point, so that rounding them would be a loss.
     picks_a_pixel = False  # Whether each result is one winning sample, whose place can be shown.
+
+    _given: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        step = super().__new__(cls)
+        step._given = arguments, keywords
+        return step
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those that it was made with, by name."""
+        from inspect import signature
+
+        arguments, keywords = self._given
+        return signature(self.__init__).bind(*arguments, **keywords).arguments  # type: ignore[misc]
+
+    def replace(self, **changes: Any) -> Self:
+        """The step that these arguments would have made."""
+        return type(self)(**self.arguments | changes)
 
     @classmethod
     def parse(cls, text: str, more: Mapping[str, str] | None = None) -> Self:
@@ -73,10 +94,14 @@ class Step(ABC):
         """Fails if it can only be planned."""
 
     def __eq__(self, other: object) -> bool:
-        return type(self) is type(other) and vars(self) == vars(other)
+        return type(self) is type(other) and _state(self) == _state(other)
 
     def __hash__(self) -> int:
         return hash(str(self))
 
     def __repr__(self) -> str:
         return f"<{self}>"
+
+
+def _state(step: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(step).items() if name != "_given"}

@@ -13,6 +13,7 @@ from poolconv.geometry import Shape
 
 _TIMES = r"[xX*\N{MULTIPLICATION SIGN}]"
 _PASTED_KEYWORDS = "dtype|device|requires_grad|grad_fn|shape"  # They belong to an array.
+_MOST_SPELLED = 4
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 
@@ -93,6 +94,19 @@ def spell(kind: str, first: str | None, **others: object) -> str:
         if value
     ]
     return f"{kind} {','.join([first, *pairs] if first else pairs)}"
+
+
+def source_name(source: object, otherwise: str) -> str | None:
+    """How numbers were given, if that can be spelled."""
+    if isinstance(source, str | os.PathLike | int | float):
+        return str(source)
+    if (
+        isinstance(source, list | tuple)
+        and len(source) <= _MOST_SPELLED
+        and all(isinstance(n, int | float) for n in source)
+    ):
+        return ",".join(map(str, source))
+    return None if source is None else otherwise
 
 
 def parse_arguments(

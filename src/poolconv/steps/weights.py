@@ -55,15 +55,20 @@ def load_kernel(source: Any, layout: str | None, size: Pair | None, sigma: float
     return kernel
 
 
-def load_bias(source: Any) -> tuple[float, ...]:
+def load_numbers(source: Any, what: str) -> tuple[float, ...]:
     """One number for all channels, or one for each."""
     if isinstance(source, int | float):
-        bias = exact_kernel((1, 1), [(source if isinstance(source, int) else float(source), 1)])
+        row = exact_kernel((1, 1), [(source if isinstance(source, int) else float(source), 1)])
     else:
-        bias = _load(source, "bias")
-    if max(bias.shape) != len(bias.weights):
-        raise UsageError(f"a bias is one row or column of numbers, but has shape {bias.shape}")
-    return bias.weights if bias.divisor == 1 else tuple(w / bias.divisor for w in bias.weights)
+        row = _load(source, what)
+    if max(row.shape) != len(row.weights):
+        raise UsageError(f"a {what} is one row or column of numbers, but has shape {row.shape}")
+    return row.weights if row.divisor == 1 else tuple(w / row.divisor for w in row.weights)
+
+
+def files_of(source: object) -> tuple[str, ...]:
+    """The file that these weights or numbers are read from, if any."""
+    return (str(source),) if is_file(source) else ()
 
 
 def _load(source: Any, what: str, layout: str | None = "oihw") -> Kernel:

@@ -10,11 +10,14 @@ from poolconv.planning.sizes import lossless_sizes, smallest_input
 from poolconv.views import phrases
 from poolconv.views.text.tables import View, steps_table, unread_line
 
+_SHORT_PLAN = 3  # Steps. In a longer one, only those that change a size have their working shown.
+
 
 def plan_view(plan: Plan, width: int) -> View:
     yield steps_table(plan, width)
     for number, layer in enumerate(plan.layers, 1):
-        if layer.step.has_window:
+        is_worth_it = len(plan.layers) <= _SHORT_PLAN or layer.input[:2] != layer.output[:2]
+        if layer.step.has_window and is_worth_it:
             yield ""
             yield Text(f"{number}. {phrases.step_label(layer.step)}", "bold")
             yield from (f"   {label:<9}{fact}" for label, fact in _facts(layer))

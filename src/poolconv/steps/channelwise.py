@@ -1,0 +1,201 @@
+"""The steps that scale and shift each channel: scale and norm."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import TYPE_CHECKING, TypeAlias
+
+from poolconv.errors import PoolconvError, UsageError, choose
+from poolconv.geometry import Axis, Shape
+from poolconv.spelling import number
+from poolconv.steps import syntax
+from poolconv.steps.arithmetic import Arithmetic, Window
+from poolconv.steps.step import Step
+from poolconv.steps.syntax import Key, source_name, spell
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from poolconv.engine.values import Values
+    from poolconv.engine.windows import Operation
+
+    NumbersLike: TypeAlias = float | str | os.PathLike[str] | ArrayLike
+
+PRESETS = {"imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))}  # torchvision's.
+_DEFAULT_EPS = 1e-5
+_BATCH_NORM_TENSORS = "running_mean", "weight", "running_var", "bias"
+_NUMBERS = "X|X,X,...|FILE"
+
+
+class _Channelwise(Step):
+    """(x - offset) * factor / divisor + shift, with one number for all channels or one for each."""
+
+    offset: tuple[float, ...] = (0,)
+    factor: tuple[float, ...] = (1,)
+    divisor: tuple[float, ...] = (1,)
+    shift: tuple[float, ...] = (0,)
+    rescales = True
+    _spelling: str
+
+    def __str__(self) -> str:
+        return self._spelling
+
+    def _load(self, source: NumbersLike, what: str) -> tuple[float, ...]:
+        from poolconv.steps import weights
+
+        numbers = weights.load_numbers(source, what)
+        self.files = tuple(dict.fromkeys([*self.files, *weights.files_of(source)]))
+        self._expect(len(numbers))
+        return numbers
+
+    def _expect(self, channels: int) -> None:
+        if channels > 1 and self.input_channels not in (None, channels):
+            raise UsageError(
+                f"it has numbers for both {self.input_channels} and {channels} channels"
+            )
+        if channels > 1:
+            self.input_channels = channels
+
+    def output_channels(self, shape: Shape, alpha: bool) -> int:
+        if self.input_channels not in (None, shape.channels - alpha):
+            has = f"{shape.channels - 1} and alpha" if alpha else shape.channels
+            raise PoolconvError(
+                f"it is for {self.input_channels} channels, but the {shape} input has {has}"
+            )
+        return shape.channels
+
+    def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
+        from poolconv.engine.affine import Affine, transform
+
+        return transform(Affine(self.offset, self.factor, self.divisor, self.shift), values)
+
+    def explain(self, window: Window) -> Arithmetic:
+        parts = self.offset, self.factor, self.divisor, self.shift
+        offset, factor, divisor, shift = (some[window.channel % len(some)] for some in parts)
+        formula = number(window.samples.item())
+        if offset:
+            formula = f"({formula} {'+' if offset < 0 else '-'} {number(abs(offset))})"
+        if factor != 1 or divisor == 1:
+            formula += f" x {number(factor)}"
+        if divisor != 1:
+            formula += f" / {number(divisor)}"
+        if shift:
+            formula += f" {'-' if shift < 0 else '+'} {number(abs(shift))}"
+        return Arithmetic([f"{formula} = {number(window.value)}"])
+
+
+class Scale(_Channelwise):
+    """Multiply by a factor, then add a shift.
+
+    Args:
+        factor: A number, text such as "1/255", a list with one number for each channel, or a file
+            that holds such a list.
+        shift: Given in the same ways.
+
+    >>> from poolconv import apply
+    >>> apply([0, 51, 255], Scale("2/255", shift=-1)).tolist()
+    [-1.0, -0.6, 1.0]
+    """
+
+    kind = "scale"
+    keys = (
+        Key(
+            "factor",
+            _NUMBERS,
+            "Multiply by a number, such as 1/255, or one for each channel.",
+            is_file=True,
+        ),
+        Key("shift", _NUMBERS, "Then add this."),
+    )
+
+    def __init__(self, factor: NumbersLike = 1, *, shift: NumbersLike = 0) -> None:
+        self.factor, self.shift = self._load(factor, "factor"), self._load(shift, "shift")
+        self._spelling = spell(
+            self.kind,
+            source_name(factor, "values"),
+            shift=any(self.shift) and source_name(shift, "values"),
+        )
+
+
+class Norm(_Channelwise):
+    """Standardise each channel: (x - mean) / std, or a trained batch norm.
+
+    Args:
+        statistics: "imagenet" for torchvision's mean and std, which suit values from 0 to 1; or
+            "FILE:NAME" for a batch norm in a `.safetensors` or `.npz` file, whose tensors are
+            `NAME.weight`, `.bias`, `.running_mean` and `.running_var`.
+        mean: In place of those, a number, a list with one for each channel, or a file.
+        std: Given in the same ways.
+        eps: What a batch norm adds to the variance. By default 1e-5, as in PyTorch.
+
+    >>> from poolconv import apply
+    >>> apply([2, 10], Norm(mean=4, std=2)).tolist()
+    [-1.0, 3.0]
+    """
+
+    kind = "norm"
+    keys = (
+        Key(
+            "statistics",
+            "imagenet|FILE:NAME",
+            "Standardise, by ImageNet's constants or a batch norm's tensors.",
+            choices=tuple(PRESETS),
+        ),
+        Key("mean", _NUMBERS, "Subtract this."),
+        Key("std", _NUMBERS, "Then divide by this."),
+        Key("eps", "X", "Added to a batch norm's variance. Default: 1e-5.", syntax.real),
+    )
+
+    def __init__(
+        self,
+        statistics: str | None = None,
+        *,
+        mean: NumbersLike | None = None,
+        std: NumbersLike | None = None,
+        eps: float | None = None,
+    ) -> None:
+        if (statistics is None) == (mean is None and std is None):
+            raise UsageError("give one of imagenet, FILE:NAME, or mean=...,std=...")
+        is_batch_norm = statistics is not None and ":" in str(statistics)
+        if eps is not None and not is_batch_norm:
+            raise UsageError("eps applies only to a batch norm, given as FILE:NAME")
+        self._is_preset = statistics is not None and not is_batch_norm
+        if is_batch_norm:
+            self._load_batch_norm(str(statistics), _DEFAULT_EPS if eps is None else eps)
+        elif statistics is not None:
+            if "." in str(statistics):
+                raise UsageError(
+                    f"name the layer too, as in {statistics}:bn1; `poolconv kernels` lists them"
+                )
+            self.offset, self.divisor = PRESETS[choose("norm", statistics, PRESETS)]
+            self._expect(len(self.offset))
+        else:
+            self.offset = self._load(0 if mean is None else mean, "mean")
+            self.divisor = self._load(1 if std is None else std, "std")
+        if not all(self.divisor):
+            raise UsageError("it would divide by a standard deviation of 0")
+        self._spelling = spell(
+            self.kind,
+            statistics,
+            mean=source_name(mean, "values"),
+            std=source_name(std, "values"),
+            eps=eps is not None and f"{eps:g}",
+        )
+
+    def _load_batch_norm(self, layer: str, eps: float) -> None:
+        self.offset, self.factor, variances, self.shift = (
+            self._load(f"{layer}.{tensor}", "batch norm") for tensor in _BATCH_NORM_TENSORS
+        )
+        if not 0 <= eps < math.inf or min(variances) < 0:
+            raise UsageError("eps and the variances must not be negative")
+        self.divisor = tuple(math.sqrt(variance + eps) for variance in variances)
+
+    def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
+        plain = values.divided()
+        if self._is_preset and (plain.is_whole or plain.high in (255, 65535)):
+            raise PoolconvError(
+                "these constants suit values from 0 to 1, and the samples are whole numbers; "
+                f"put --scale 1/{65535 if plain.high == 65535 else 255} first"
+            )
+        return super().operation(rows, columns, values)
