@@ -91,16 +91,21 @@ def explain(**values: Any) -> None:
 
 
 @poolconv.command(cls=Command)
-def kernels() -> None:
-    """List the named kernels.
+@click.argument("file", required=False)
+def kernels(file: str | None) -> None:
+    """List the named kernels, or the tensors in a .safetensors or .npz FILE.
 
     \b
       poolconv kernels
     """
     from poolconv.cli.output import Printer
-    from poolconv.views.text.catalogue import kernels_view
+    from poolconv.steps.tensors import list_tensors
+    from poolconv.views.text.catalogue import kernels_view, tensors_view
 
-    Printer().view(lambda console: kernels_view(console.width))
+    if file is None:
+        Printer().view(lambda console: kernels_view(console.width))
+    else:
+        Printer().view(lambda console: tensors_view(list_tensors(file)))
 
 
 def _run(command: str, values: dict[str, Any]) -> int:
