@@ -36,6 +36,16 @@ class EndToEndReader(Reader):
     def has_another(self) -> bool:
         """Called after a picture. Moves to the start of the next, if there is one."""
 
+    def read_after(self, last: Picture) -> Picture:
+        """Frames of one series have one header, which is that of the first."""
+        picture = self.read_picture()
+        old, new = last.header, picture.header
+        if new.kind == old.kind and new.resolution != old.resolution:
+            self.dropped.add("the resolution of later pictures")
+        if new.kind == old.kind and new.colour_chunks != old.colour_chunks:
+            self.dropped.add("the colour space of later pictures")
+        return picture
+
     def read_headers(self) -> Sequence[Series]:
         return self.series_from(self.read_picture())
 
@@ -56,7 +66,7 @@ class EndToEndReader(Reader):
             yield offset, picture
             if not self.has_another():
                 return
-            offset, picture = self.source.tell(), self.read_picture()
+            offset, picture = self.source.tell(), self.read_after(picture)
 
 
 class _Stored(Series):
@@ -91,7 +101,7 @@ class _Piped(Series):
             frame.finish()
             if not self._reader.has_another():
                 return
-            picture = self._reader.read_picture()
+            picture = self._reader.read_after(picture)
             if picture.header.kind != self.header.kind:
                 raise ReadError(
                     f"frame {number} ({picture.header.shape}) differs in size or kind from the "

@@ -6,7 +6,7 @@ from contextlib import suppress
 from poolconv.image.header import Resolution
 
 _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _UNIT = 274, 282, 283, 296
-_SHORT, _LONG, _RATIONAL = 3, 4, 5
+_SHORT, _LONG, _RATIONAL, _BYTES = 3, 4, 5, 7
 
 
 def orientation(exif: bytes | None) -> int:
@@ -19,11 +19,15 @@ def resolution(exif: bytes | None) -> Resolution | None:
     return Resolution(x, y, "cm" if tags.get(_UNIT) == 3 else "inch") if x and y else None
 
 
+def byte_order(block: bytes) -> str:
+    return "<" if block.startswith(b"II") else ">"
+
+
 def numbers(exif: bytes | None) -> dict[int, float]:
     """The first directory's numbers, by tag. Pillow's reader takes longer to import than a small
     JPEG takes to decode. Like viewers, this keeps what it can of broken EXIF."""
     block = (exif or b"").removeprefix(b"Exif\0\0")
-    order = "<" if block.startswith(b"II") else ">"
+    order = byte_order(block)
     tags: dict[int, float] = {}
     with suppress(struct.error):
         (start,) = struct.unpack_from(f"{order}I", block, 4)
@@ -32,7 +36,7 @@ def numbers(exif: bytes | None) -> dict[int, float]:
             tag, kind, _, value = struct.unpack_from(f"{order}HHII", block, at)
             if kind == _SHORT:
                 (tags[tag],) = struct.unpack_from(f"{order}H", block, at + 8)
-            elif kind == _LONG:
+            elif kind in (_LONG, _BYTES):  # For bytes, it is where they are.
                 tags[tag] = value
             elif kind == _RATIONAL and value + 8 <= len(block):
                 top, bottom = struct.unpack_from(f"{order}II", block, value)

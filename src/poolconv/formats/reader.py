@@ -11,6 +11,7 @@ from poolconv.image.frames import Series
 from poolconv.options import Options
 
 _MAGIC_BYTES = 16
+TRAILING_DATA = "data after the picture"
 
 
 class Reader(ABC):
@@ -20,6 +21,7 @@ class Reader(ABC):
     def __init__(self, source: Source, format: str, options: Options) -> None:
         self.source, self.format, self.options = source, format, options
         self.notes: list[str] = []  # Quirks that show only as the pixels are read.
+        self.dropped: set[str] = set()  # What the file has that no output gets, such as "EXIF".
 
     @abstractmethod
     def read_headers(self) -> Sequence[Series]:
@@ -40,7 +42,10 @@ def unsupported(what: str, way_out: str = "convert it to PNG or TIFF") -> ReadEr
 def check_no_second(source: Source, end: int, magic: bytes, title: str) -> None:
     """For formats whose libraries would read the first of several files, and ignore the rest."""
     source.seek(end)
-    if end and re.match(magic, source.read(_MAGIC_BYTES), re.DOTALL):
+    at_once = source.peek(_MAGIC_BYTES)  # A magic may itself begin with zeros.
+    source.pass_padding()
+    heads = at_once, source.peek(_MAGIC_BYTES)
+    if end and any(re.match(magic, head, re.DOTALL) for head in heads):
         raise ReadError(
             f"a second {title} follows the first; only PNG, JPEG and Netpbm can be laid end to end"
         )

@@ -35,8 +35,9 @@ class Input:
 
     @property
     def notes(self) -> list[str]:
-        """What reading the pixels has shown so far."""
-        return self._reader.notes
+        """What reading has shown so far."""
+        notes, dropped = self._reader.notes, sorted(self._reader.dropped)
+        return [*notes, f"not carried: {', '.join(dropped)}"] if dropped else notes
 
     def close(self) -> None:
         self._reader.close()

@@ -119,7 +119,7 @@ _ALL = (
         (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
         "jpeg.reader.JpegReader",
         "jpeg.writer.JpegWriter",
-        rb"\xff\xd8\xff",
+        rb"\xff\xd8",
         _BYTE,
         holds=Holds.ICC | Holds.RESOLUTION | Holds.END_TO_END,
         longest_side=65500,
@@ -137,12 +137,12 @@ _ALL = (
     _pillow("gif", rb"GIF8[79]a", _MOVING | Holds.PALETTE, 65535),
     _pillow("bmp", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", _STILL),
     _pillow("avif", rb"....ftyp.{0,32}avi[fs]", _MOVING | Holds.ICC, 32768),
-    _netpbm("pbm", rb"P[14]\s+[#\d]", _BYTE, Holds.NOTHING, channels=(1,)),
-    _netpbm("pgm", rb"P[25]\s+[#\d]", _WORD, Holds.MAXVAL, channels=(1,)),
-    _netpbm("ppm", rb"P[36]\s+[#\d]", _WORD, Holds.MAXVAL),
+    _netpbm("pbm", rb"P[14](\s*#|\s+\d)", _BYTE, Holds.NOTHING, channels=(1,)),
+    _netpbm("pgm", rb"P[25](\s*#|\s+\d)", _WORD, Holds.MAXVAL, channels=(1,)),
+    _netpbm("ppm", rb"P[36](\s*#|\s+\d)", _WORD, Holds.MAXVAL),
     _netpbm("pam", rb"P7\s+[#A-Z]", _WORD, Holds.MAXVAL | Holds.ALPHA),
     _netpbm("pnm", None, _WORD, Holds.MAXVAL | Holds.ALPHA),
-    _netpbm("pfm", rb"P[fF]\s+\d", ("float32",), Holds.NUMBERS),
+    _netpbm("pfm", rb"P[fF]\s+[#\d]", ("float32",), Holds.NUMBERS),
     Format(
         "npy",
         (".npy",),
@@ -184,14 +184,21 @@ def named(name: str) -> Format:
     return _BY_NAME[choose("format", name.removeprefix("."), _BY_NAME)]
 
 
+def by_magic(head: bytes) -> Format | None:
+    return next((f for f in _ALL if f.magic and re.match(f.magic, head, re.DOTALL)), None)
+
+
 def recognise(head: bytes, suffix: str) -> Format:
     """The format, by content. Only what claims to be no picture is taken for a grid."""
     if not head:
         raise PoolconvError("it is empty")
     claimed = BY_SUFFIX.get(suffix)
-    for format in (claimed, *_ALL) if claimed else _ALL:
-        if format.magic and re.match(format.magic, head, re.DOTALL):
-            return format
+    if format := by_magic(head):
+        return format
+    if head.startswith(b"YUV4MPEG2"):
+        raise PoolconvError(
+            "unsupported y4m video; have ffmpeg send pictures, with `-f image2pipe -c:v ppm`"
+        )
     for title, magic in _OTHERS.items():
         if re.match(magic, head, re.DOTALL):
             raise PoolconvError(f"unsupported {title} file; convert it to PNG, TIFF or NPY")

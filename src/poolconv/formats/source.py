@@ -11,6 +11,7 @@ from poolconv.runtime.files import STANDARD
 
 _BUFFER_BYTES = 8 << 10  # Small, since readers hop between headers; large reads bypass it.
 _PIPE_BYTES = 1 << 20
+PADDING = b"\0 \t\r\n\v\f"
 
 
 class Source:
@@ -84,6 +85,17 @@ class Source:
         data = self.read(count)
         self.put_back(data)
         return data
+
+    def pass_padding(self) -> int:
+        """Move past zeros and white space, and count them."""
+        count = 0
+        while data := self.some(_BUFFER_BYTES):
+            rest = data.lstrip(PADDING)
+            count += len(data) - len(rest)
+            if rest:
+                self.put_back(rest)
+                break
+        return count
 
     def take(self, count: int) -> bytes:
         """Exactly this many bytes."""

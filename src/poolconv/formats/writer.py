@@ -34,6 +34,12 @@ class Writer(ABC):
     def __init__(self, stream: IO[bytes], options: Options) -> None:
         self.stream, self.options = stream, options
         self.notes: list[str] = []  # What the format could not keep.
+        self.revised: Header | None = None  # What was written, if the pixels made it differ.
+
+    @classmethod
+    def foresee(cls, header: Header, options: Options) -> Header:
+        """The header as the file will have it, with notes on what needs no pixel to be known."""
+        return header
 
     @abstractmethod
     def write_series(self, series: Writable) -> None: ...
@@ -42,6 +48,11 @@ class Writer(ABC):
         """There are several only if the format holds them, or they go out end to end."""
         for series in all_series:
             self.write_series(series)
+
+
+def grey_as_rgb(header: Header) -> Header:
+    shape = header.shape._replace(channels=3 + header.alpha)
+    return header.noting("grey written as RGB", shape=shape)
 
 
 def all_bands(

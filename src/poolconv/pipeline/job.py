@@ -1,5 +1,6 @@
 """One input file on its way through the steps."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -86,6 +87,17 @@ class Job:
             self._report_progress_to(progress)
         return self._write(self._computations, self.format, destination, threads)
 
+    def check_values(self) -> None:
+        """Fail now, before anything is written, if `write_values` would for any step."""
+        with context(self._name):
+            if len(self._input.series) > 1:
+                raise PoolconvError(
+                    "--save-steps cannot hold pages of different sizes or kinds; "
+                    "choose one with --frame"
+                )
+            for steps in range(1, len(self.plan.layers) + 1):
+                Result(self._values(self._input.series[0], steps), FORMATS["npy"], 1, False)
+
     def write_values(self, destination: Destination, steps: int) -> None:
         """Write the unrounded values after that many steps, as NPY."""
         computations = [self._values(series, steps) for series in self._input.series]
@@ -110,38 +122,59 @@ class Job:
         destination: Destination,
         threads: int | None,
     ) -> Report:
-        threads = threads or thread_count(self.options.jobs)
-        end_to_end = Holds.END_TO_END in format.holds and destination.is_stream
         with context(self._name), ExitStack() as cleanup:
-            if len(computations) > 1 and not (end_to_end or Holds.SERIES in format.holds):
-                raise PoolconvError(
-                    f"{format.title} cannot hold pages of different sizes or kinds; "
-                    "choose one with --frame, or write TIFF"
-                )
-            results = [Result(one, format, threads, end_to_end) for one in computations]
-            if self.options.dry_run:
-                return self._report(destination, results, [])
+            results = self._results(computations, format, destination, threads)
             label = f"cannot write {shown(destination.path, 'output')}"
-            with (
-                context(label, unless=(ReadError, UsageError)),
-                destination.open(text=format.is_text) as stream,
-            ):
-                for result in results:
-                    result.prepare(cleanup)
-                writer = format.writer()(stream, self.options)
-                writer.write(results)
+            with context(label, unless=(ReadError, UsageError)):
+                if self.options.dry_run:
+                    _check_folder(destination)
+                    return self._report(destination, format, results)
+                with destination.open(text=format.is_text) as stream:
+                    for result in results:
+                        result.prepare(cleanup)
+                    writer = format.writer()(stream, self.options)
+                    writer.write(results)
+        report = self._report(destination, format, results, writer.notes)
         counts = [result.missing for result in results if result.missing]
         low, high, _ = reduce(Counts.plus, (result.clipped for result in results))
-        return self._report(destination, results, [*self._input.notes, *writer.notes])._replace(
+        report = report._replace(
             status="written",
             frames=sum(result.frames_done for result in results),
+            frames_known=True,
             clipped_low=low,
             clipped_high=high,
             missing=(sum(a for a, _ in counts), sum(b for _, b in counts)) if counts else None,
         )
+        if revised := writer.revised:
+            return report._replace(frames=revised.frame_count, shape=revised.shape)
+        return report
 
-    def _report(self, destination: Destination, results: list[Result], more: list[str]) -> Report:
-        notes = [*(note for result in results for note in result.notes), *more]
+    def _results(
+        self,
+        computations: list[Computation],
+        format: Format,
+        destination: Destination,
+        threads: int | None,
+    ) -> list[Result]:
+        threads = threads or thread_count(self.options.jobs)
+        end_to_end = Holds.END_TO_END in format.holds and destination.is_stream
+        if len(computations) > 1 and not (end_to_end or Holds.SERIES in format.holds):
+            raise PoolconvError(
+                f"{format.title} cannot hold pages of different sizes or kinds; "
+                "choose one with --frame, or write TIFF"
+            )
+        return [Result(one, format, threads, end_to_end) for one in computations]
+
+    def _report(
+        self,
+        destination: Destination,
+        format: Format,
+        results: list[Result],
+        more: Sequence[str] = (),
+    ) -> Report:
+        stored = [format.writer().foresee(result.header, self.options) for result in results]
+        notes = [note for result in results for note in result.notes]
+        notes += (*self._input.notes, *(note for header in stored for note in header.notes), *more)
         notes += (
             f"also pages of {plan.input}, which become {plan.output} "
             f"with {plan.unread.pixels} pixels unread"
@@ -156,6 +189,8 @@ class Job:
             frames=self.frames or 1,
             dtype=results[0].header.dtype.name,
             notes=tuple(dict.fromkeys(notes)),
+            shape=stored[0].shape,
+            frames_known=self.frames is not None,
         )
 
     def _check_total(self) -> None:
@@ -175,3 +210,12 @@ class Job:
 
         for computation in self._computations:
             computation.on_read = advance
+
+
+def _check_folder(destination: Destination) -> None:
+    """What opening it would find, for a dry run."""
+    if destination.is_stream or destination.make_folders:
+        return
+    if not os.path.isdir(os.path.dirname(os.path.realpath(destination.path))):
+        folder = os.path.dirname(destination.path)
+        raise PoolconvError(f"there is no folder {folder}; make it first")

@@ -20,6 +20,8 @@ class Report(NamedTuple):
     clipped_high: int = 0
     notes: tuple[str, ...] = ()
     missing: tuple[int, int] | None = None  # Samples in and out, if the input can have such.
+    shape: Shape | None = None  # Of the output, which may have gained or lost channels.
+    frames_known: bool = True  # A dry run cannot count the pictures in a pipe.
 
     def noting(self, note: str) -> "Report":
         return self._replace(notes=(*self.notes, note))
@@ -34,7 +36,7 @@ class Report(NamedTuple):
             "steps": [_layer(layer) for layer in self.plan.layers] if self.plan else [],
             "unread": self.plan.unread._asdict() if self.plan else None,
             "clipped": {"low": self.clipped_low, "high": self.clipped_high},
-            "frames": self.frames,
+            "frames": self.frames if self.frames_known else None,
             "dtype": self.dtype,
             "notes": list(self.notes),
         } | (

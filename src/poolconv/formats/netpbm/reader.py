@@ -31,7 +31,7 @@ _COMMENT = re.compile(rb"#[^\r\n]*")
 
 class NetpbmReader(EndToEndReader):
     def read_picture(self) -> Picture:
-        return _Picture(self.source, self.format)
+        return _Picture(self.source, self.format, self.dropped)
 
     def has_another(self) -> bool:
         while (byte := self.source.read(1)).isspace():
@@ -41,11 +41,15 @@ class NetpbmReader(EndToEndReader):
 
 
 class _Picture(Picture):
-    def __init__(self, source: Source, format: str) -> None:
+    def __init__(self, source: Source, format: str, dropped: set[str]) -> None:
         self._source, self._title = source, format.upper()
         text = self._read_header()
         self._magic, *fields = _COMMENT.sub(b" ", text).split()
         shape, scale, tuple_type = _describe(self._magic, fields)
+        if b"#" in text:
+            dropped.add("comments")
+        if self._magic in _FLOAT and abs(scale) != 1:
+            dropped.add(f"the scale of {abs(scale):g}")
         if b"CMYK" in tuple_type:
             raise unsupported("CMYK PAM", "convert it to RGB")
         if self._magic in _FLOAT:  # The scale's sign gives the byte order, and rows go upwards.

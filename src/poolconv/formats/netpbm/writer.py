@@ -3,20 +3,23 @@
 import numpy as np
 
 from poolconv.errors import PoolconvError
-from poolconv.formats.writer import Writable, Writer
+from poolconv.formats.writer import Writable, Writer, grey_as_rgb
 from poolconv.image.arrays import Array
 from poolconv.image.header import Header
+from poolconv.options import Options
 from poolconv.runtime.files import rewritable
 
 _TUPLE_TYPES = {1: "GRAYSCALE", 2: "GRAYSCALE_ALPHA", 3: "RGB", 4: "RGB_ALPHA"}
 
 
 class NetpbmWriter(Writer):
+    @classmethod
+    def foresee(cls, header: Header, options: Options) -> Header:
+        return grey_as_rgb(header) if header.format == "ppm" and header.colours == 1 else header
+
     def write_series(self, series: Writable) -> None:
         header = series.header
-        repeats = 3 if header.format == "ppm" and header.shape.channels == 1 else 1
-        if repeats > 1:
-            self.notes.append("grey written as RGB")
+        repeats = self.foresee(header, self.options).shape.channels // header.shape.channels
 
         def encode(band: Array) -> memoryview:
             band = band.repeat(repeats, axis=2) if repeats > 1 else band

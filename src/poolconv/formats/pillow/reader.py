@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from importlib import import_module
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from poolconv.formats import exif
-from poolconv.formats.pillow import containers
-from poolconv.formats.reader import Reader, corrupt
+from poolconv.formats.pillow import avif_boxes, containers, gif
+from poolconv.formats.reader import Reader
 from poolconv.geometry import Shape
 from poolconv.image.arrays import UINT8, Array
 from poolconv.image.frames import Frame, Series
@@ -19,21 +19,39 @@ _PLUGINS = {"gif": "Gif", "bmp": "Bmp", "webp": "WebP", "avif": "Avif"}
 
 class PillowReader(Reader):
     def read_headers(self) -> Sequence[Series]:
-        containers.check(self.format, self.source)
-        # One plugin, named by the header: `Image.open` would import others and try them in turn.
-        plugin = _PLUGINS[self.format]
-        opener = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
-        return [_PillowSeries(opener(self.source.file()), self.format)]
+        if self.format == "gif":
+            return [self._read_gif()]
+        self.dropped |= containers.check(self.format, self.source)
+        image = open_image(self.source.file(), self.format)
+        self.dropped |= {key.upper() for key in ("exif", "xmp") if image.info.get(key)}
+        if self.format == "avif" and image.is_animated:
+            image.info["loop"] = avif_boxes.plays_of(self.source.file().read())
+        return [_PillowSeries(image, self.format)]
+
+    def _read_gif(self) -> Series:
+        source = self.source
+        source.spool()
+        blocks = gif.Blocks(source)
+        self.dropped |= blocks.dropped
+        self.dropped |= containers.check_end(source, source.tell(), rb"GIF8[79]a", "GIF")
+        still = _PillowSeries(open_image(source.file(), "gif"), "gif")
+        return gif.Animation(still.header, blocks, source) if len(blocks.frames) > 1 else still
+
+
+def open_image(file: IO[bytes], format: str) -> Any:
+    """With one plugin: `Image.open` would import others, and try them in turn."""
+    plugin = _PLUGINS[format]
+    return getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
 
 
 class _PillowSeries(Series):
     def __init__(self, image: Any, format: str) -> None:
         frames, info = getattr(image, "n_frames", 1), dict(image.info)
         mode = {"1": "L"}.get(image.mode, image.mode)
-        if format == "gif" and (frames > 1 or (mode == "L" and "transparency" in info)):
-            mode = "RGBA" if "transparency" in info else "RGB"
+        if format == "gif" and mode == "L" and "transparency" in info:
+            mode = "RGBA"
         x_dpi, y_dpi = info.get("dpi", (0, 0))
-        loops = info.get("loop", 0 if format == "avif" else None)
+        loops = info.get("loop")
         # GIF counts the repeats after the first showing; the others count showings.
         plays = 1 if loops is None else loops + (format == "gif" and loops > 0)
         self._image, self._mode, self.held_rows = image, mode, image.height
@@ -53,8 +71,6 @@ class _PillowSeries(Series):
         for number in range(self.header.frame_count):
             self._image.seek(number)
             self._image.load()
-            if self._image.size != self.header.shape[1::-1]:
-                raise corrupt(self._image.format, "a frame lies outside the picture")
             yield _PillowFrame(self._image, self._mode)
 
 

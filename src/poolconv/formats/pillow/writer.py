@@ -6,31 +6,71 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from poolconv.errors import PoolconvError
+from poolconv.formats.pillow import avif_boxes
+from poolconv.formats.pillow.reader import open_image
 from poolconv.formats.registry import FORMATS
-from poolconv.formats.writer import Writable, Writer, whole_frames
+from poolconv.formats.writer import Writable, Writer, grey_as_rgb, whole_frames
 from poolconv.image.arrays import UINT8, Array
 from poolconv.image.header import Header
+from poolconv.options import Options
 from poolconv.runtime.files import rewritable
 
 _BMP_RESOLUTION = slice(38, 46)
+_HIDDEN_COLOURS = "the colours of transparent pixels are not kept"
 _AVIF_THREADS = 2  # Fixed, because the encoder's bytes depend on it.
 
 
 class PillowWriter(Writer):
     """These libraries take a file's frames only all at once."""
 
+    tick = 1  # The milliseconds in which it counts time.
+    most_ticks = most_plays = (1 << 31) - 1
+
+    @classmethod
+    def foresee(cls, header: Header, options: Options) -> Header:
+        format = FORMATS[header.format]
+        if header.colours == 1 and format.writes_grey_as_rgb(header.alpha):
+            header = grey_as_rgb(header)
+        if options.quality and header.format in ("webp", "avif"):
+            header = header.noting(f"quality {options.quality} is lossy")
+        if header.is_animation and (header.plays or 0) > cls.most_plays:
+            note = f"{format.title} plays at most {cls.most_plays} times"
+            header = header.noting(note, plays=cls.most_plays)
+        return header
+
     def write_series(self, series: Writable) -> None:
-        header, frames, self._durations = series.header, [], []
-        as_rgb = header.colours == 1 and FORMATS[header.format].writes_grey_as_rgb(header.alpha)
+        header, frames, durations = self.foresee(series.header, self.options), [], []
+        as_rgb = header.shape != series.header.shape
         for duration, frame in whole_frames(series):
             frames.append(frame.take([0, 0, 0, 1][: 3 + header.alpha], 2) if as_rgb else frame)
-            self._durations.append(round(duration or 0))
-        if as_rgb:
-            self.notes.append("grey written as RGB")
+            durations.append(duration or 0)
+        self._durations = self._in_ticks(durations) if len(frames) > 1 else []
         with rewritable(self.stream) as self._file:  # Pillow may write past a stream's buffer.
             self._write_frames(header, frames)
-        if self.options.quality and header.format in ("webp", "avif"):
-            self.notes.append(f"quality {self.options.quality} is lossy")
+            if len(frames) > 1 or (header.alpha and header.format in ("webp", "avif")):
+                self._look_back(header, len(frames))
+
+    def _in_ticks(self, durations: list[float]) -> list[int]:
+        """It is each frame's end that is rounded, so that errors do not add up."""
+        ends = np.rint(np.cumsum(durations) / self.tick)
+        held = np.diff(ends, prepend=0).clip(max=self.most_ticks) * self.tick
+        if max(durations) > (longest := self.most_ticks * self.tick):
+            self.notes.append(f"frame times cut to {longest} ms")
+        elif not np.allclose(held, durations):
+            self.notes.append(f"frame times rounded to {self.tick} ms, keeping the total")
+        return [int(duration) for duration in held]
+
+    def _look_back(self, header: Header, frames: int) -> None:
+        """The encoders merge equal frames and leave out opaque alpha, and do not say so."""
+        self._file.seek(0)
+        image = open_image(self._file, header.format)
+        self.revised = header._replace(frames=image.n_frames)
+        if image.n_frames < frames:
+            self.notes.append(f"equal neighbours merged: {frames} frames became {image.n_frames}")
+        if header.alpha and image.mode == "RGB":
+            self.notes.append("alpha left out, since all is opaque")
+            self.revised = self.revised._replace(shape=header.shape._replace(channels=3))
 
     @abstractmethod
     def _write_frames(self, header: Header, frames: list[Array]) -> None: ...
@@ -46,10 +86,14 @@ class PillowWriter(Writer):
 
 
 class WebpWriter(PillowWriter):
+    most_ticks, most_plays = 0xFFFFFF, 0xFFFF
+
     def _write_frames(self, header: Header, frames: list[Array]) -> None:
         import PIL.WebPImagePlugin  # noqa: F401  (Registers itself, so that Pillow loads no others.)
 
         lossless, small = self.options.quality is None, self.options.compression == "small"
+        if header.alpha and len(frames) > 1 and any(map(_hides_colours, frames)):
+            self.notes.append(_HIDDEN_COLOURS)
         effort = 80 if small else 25  # What `quality` means when lossless.
         self._save(
             header,
@@ -63,6 +107,15 @@ class WebpWriter(PillowWriter):
 
 
 class AvifWriter(PillowWriter):
+    @classmethod
+    def foresee(cls, header: Header, options: Options) -> Header:
+        header = super().foresee(header, options)
+        if options.quality is None and (header.frame_count > 1 or header.icc):
+            return header.noting(
+                "AVIF with a profile or frames passes through YUV, which shifts colours slightly"
+            )
+        return header
+
     def _write_frames(self, header: Header, frames: list[Array]) -> None:
         quality, speed = self.options.quality, 6 if self.options.compression == "small" else 9
         if quality is None and len(frames) == 1 and not header.icc:
@@ -73,18 +126,20 @@ class AvifWriter(PillowWriter):
             return
         import PIL.AvifImagePlugin  # noqa: F401
 
+        chroma = "4:4:4" if (quality or 100) >= 90 else "4:2:0"
         self._save(
             header,
             [_image(frame) for frame in frames],
             quality=quality or 100,
-            subsampling="4:4:4" if (quality or 100) >= 90 else "4:2:0",
+            subsampling="4:0:0" if header.shape.channels == 1 else chroma,
             speed=speed,
             max_threads=_AVIF_THREADS,
         )
-        if quality is None:
-            self.notes.append(
-                "AVIF with a profile or frames passes through YUV, which shifts colours slightly"
-            )
+        if len(frames) > 1:
+            self._file.seek(0)
+            avif_boxes.settle(data := bytearray(self._file.read()), header.plays or 0)
+            self._file.seek(0)
+            self._file.write(data)
 
 
 class BmpWriter(PillowWriter):
@@ -101,6 +156,9 @@ class BmpWriter(PillowWriter):
 
 
 class GifWriter(PillowWriter):
+    tick, most_ticks = 10, 0xFFFF
+    most_plays = 1 + 0xFFFF  # It counts the repeats.
+
     def _write_frames(self, header: Header, frames: list[Array]) -> None:
         notes: set[str] = set()
         images = []
@@ -113,8 +171,13 @@ class GifWriter(PillowWriter):
                 images[-1].info["transparency"] = int(palette[:, 3].argmin())
         arguments = {"disposal": 2} if header.alpha else {}
         if len(frames) > 1 and header.plays != 1:
-            arguments["loop"] = min(max((header.plays or 0) - 1, 0), 0xFFFF)
-        self._save(header, images, optimize=False, interlace=False, **arguments)
+            arguments["loop"] = max((header.plays or 0) - 1, 0)
+        try:
+            self._save(header, images, optimize=False, interlace=False, **arguments)
+        except OverflowError:
+            raise PoolconvError(
+                "equal frames merge into one that lasts longer than GIF allows; write WebP"
+            ) from None
         self.notes += sorted(notes)
 
 
@@ -125,12 +188,18 @@ def _image(frame: Array, palette: Array | None = None) -> Image.Image:
     return image
 
 
+def _hides_colours(frame: Array) -> bool:
+    return bool(frame[frame[:, :, -1] == 0].any())
+
+
 def _indexed(frame: Array, alpha: bool, notes: set[str]) -> tuple[Array, Array]:
     """Indices and a palette: exact if the colours fit. With alpha, index 0 is transparent."""
     rgb = np.broadcast_to(frame[:, :, : frame.shape[2] - alpha], (*frame.shape[:2], 3))
     hidden = frame[:, :, -1] < 128 if alpha else np.zeros(frame.shape[:2], bool)
     if alpha and (frame[:, :, -1] != 255 * ~hidden).any():
         notes.add("partial transparency rounded to all or none, as GIF needs")
+    if alpha and _hides_colours(frame):
+        notes.add(_HIDDEN_COLOURS)
     some_visible = rgb[np.unravel_index(hidden.argmin(), hidden.shape)]
     image = Image.fromarray(np.where(hidden[:, :, None], some_visible, rgb))
     if counted := image.getcolors(256 - alpha):

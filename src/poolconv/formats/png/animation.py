@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from poolconv.formats.png.chunks import FRAME, SIGNATURE
+from poolconv.formats.end_to_end import EndToEndReader
+from poolconv.formats.png.chunks import FRAME
 from poolconv.formats.png.picture import PngPicture
 from poolconv.formats.reader import corrupt, unsupported
-from poolconv.formats.source import Source
 from poolconv.image.arrays import Array
 from poolconv.image.frames import Frame, Series, WholeFrame
 
@@ -17,10 +17,10 @@ _CLEAR, _RESTORE = 1, 2
 
 
 class Animation(Series):
-    def __init__(self, first: PngPicture, source: Source) -> None:
-        self._first, self._source = first, source
+    def __init__(self, first: PngPicture, reader: EndToEndReader) -> None:
+        self._first, self._reader, self._source = first, reader, reader.source
         count, plays = struct.unpack(">II", first.bodies[b"acTL"])
-        if not source.is_pipe:
+        if not self._source.is_pipe:
             first.skip()
         header = first.header._replace(frames=count, plays=plays)
         if (palette := header.palette) is not None:  # Frames blend as colours.
@@ -31,7 +31,7 @@ class Animation(Series):
         picture, header = self._first, self.header
         if not self._source.is_pipe:
             self._source.seek(0)
-            picture = PngPicture(self._source)
+            picture = PngPicture(self._source, self._reader.dropped)
         canvas, count = np.zeros(header.shape, header.dtype), 0
         for control in picture.frame_controls():
             if (count := count + 1) > header.frame_count:
@@ -53,7 +53,7 @@ class Animation(Series):
                 region[...] = before
         if count != header.frames:
             raise corrupt("PNG", f"it does not have the {header.frames} frames that it promises")
-        if self._source.peek(len(SIGNATURE)) == SIGNATURE:
+        if self._reader.has_another():
             raise unsupported("animated PNG before another picture", "pass it on its own")
 
 

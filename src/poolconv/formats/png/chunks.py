@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from isal import isal_zlib
 
+from poolconv.errors import ReadError
 from poolconv.formats.reader import corrupt
 from poolconv.formats.source import Source
 
@@ -18,6 +19,10 @@ COLOUR_TYPES = {channels: code for code, channels in CHANNELS.items() if code !=
 _CHECKSUM_BYTES = 4
 _PIECE_BYTES = 256 << 10
 _LARGEST_HELD_BYTES = 16 << 20
+
+
+class ChecksumError(ReadError):
+    """The source stands after the chunk, so a reader that can do without it may go on."""
 
 
 class Chunk(NamedTuple):
@@ -40,7 +45,7 @@ class Chunk(NamedTuple):
             checksum = isal_zlib.crc32(piece, checksum)
             yield piece
         if checksum != int.from_bytes(self.source.take(_CHECKSUM_BYTES)):
-            raise corrupt("PNG", f"bad checksum in its {self.name} chunk")
+            raise ChecksumError(f"corrupt PNG: bad checksum in its {self.name} chunk")
 
     def body(self) -> bytes:
         if self.length > _LARGEST_HELD_BYTES:

@@ -10,7 +10,15 @@ from poolconv.errors import ReadError
 from poolconv.formats import exif
 from poolconv.formats.end_to_end import Picture
 from poolconv.formats.png import scanlines
-from poolconv.formats.png.chunks import CHANNELS, HEADER, PALETTE, SIGNATURE, Chunk, pack
+from poolconv.formats.png.chunks import (
+    CHANNELS,
+    HEADER,
+    PALETTE,
+    SIGNATURE,
+    ChecksumError,
+    Chunk,
+    pack,
+)
 from poolconv.formats.png.scanlines import Raster
 from poolconv.formats.reader import corrupt, unsupported
 from poolconv.formats.source import Source
@@ -21,26 +29,28 @@ from poolconv.image.header import Header, Resolution
 
 _DEPTHS = {0: (1, 2, 4, 8, 16), 2: (8, 16), 3: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}
 _COLOUR_KINDS = (b"cICP", b"sRGB", b"gAMA", b"cHRM")
-_KEPT_KINDS = (
-    b"IHDR",
-    b"PLTE",
-    b"tRNS",
-    b"iCCP",
-    b"pHYs",
-    b"eXIf",
-    b"acTL",
-    b"fcTL",
-    *_COLOUR_KINDS,
-)
+_NEEDED_KINDS = (b"IHDR", b"PLTE", b"tRNS", b"acTL", b"fcTL")  # The pixels depend on these.
+_DESCRIBING_KINDS = {
+    b"iCCP": "colour profile",
+    b"pHYs": "resolution",
+    b"eXIf": "orientation",
+    **dict.fromkeys(_COLOUR_KINDS, "colour space"),
+}
+_DROPPED_KINDS = {
+    b"eXIf": "EXIF",
+    b"tIME": "a date",
+    b"bKGD": "a background colour",
+    **dict.fromkeys((b"tEXt", b"zTXt", b"iTXt"), "text"),
+}
 _DEFLATE_BEST_RATIO = 1032
 _MAX_PROFILE_BYTES = 16 << 20
 
 
 class PngPicture(Picture):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, dropped: set[str]) -> None:
         if source.read(len(SIGNATURE)) != SIGNATURE:
             raise corrupt("PNG", "its signature is damaged, as by a transfer in text mode")
-        self._source = source
+        self._source, self._dropped = source, dropped
         self.bodies: dict[bytes, bytes] = {}  # The first chunk of each kind that matters.
         self.chunk = Chunk.next_in(source)  # The one whose body is next.
         self._keep_until(b"IDAT", b"IEND")
@@ -59,18 +69,33 @@ class PngPicture(Picture):
         while self.chunk.kind != b"IEND":
             if control := self.bodies.pop(b"fcTL", None):
                 yield control
-            else:  # A still for old viewers.
+            else:
+                self._dropped.add("a still for old viewers")
                 self._keep_until(b"fcTL", b"IEND")
             self._keep_until(b"fdAT", b"IEND")
         self._pass_end()
 
     def _keep_until(self, *kinds: bytes) -> None:
         while self.chunk.kind not in kinds:
-            if self.chunk.kind in _KEPT_KINDS:
-                self.bodies.setdefault(self.chunk.kind, self.chunk.body())
-            else:
-                self.chunk.skip()
+            self._keep(self.chunk)
             self.chunk = Chunk.next_in(self._source)
+
+    def _keep(self, chunk: Chunk) -> None:
+        kind = chunk.kind
+        if kind in _DROPPED_KINDS:
+            self._dropped.add(_DROPPED_KINDS[kind])
+        if kind in _NEEDED_KINDS:
+            self.bodies.setdefault(kind, chunk.body())
+        elif kind in _DESCRIBING_KINDS:
+            try:
+                body = chunk.body()
+                self.bodies.setdefault(kind, _profile(body) if kind == b"iCCP" else body)
+            except (ChecksumError, zlib.error):
+                self._dropped.add(f"a damaged {_DESCRIBING_KINDS[kind]}")
+        else:
+            chunk.skip()
+            if kind.isalpha() and kind not in (b"IDAT", b"fdAT", *_DROPPED_KINDS):
+                self._dropped.add(f"the {chunk.name} chunk")
 
     def _pass_end(self) -> None:
         self._keep_until(b"IEND")
@@ -136,7 +161,7 @@ class PngPicture(Picture):
             UINT16 if depth == 16 else UINT8,
             alpha=keyed or channels in (2, 4),
             palette=_palette(bodies) if indexed else None,
-            icc=_profile(bodies[b"iCCP"]) if b"iCCP" in bodies else None,
+            icc=bodies.get(b"iCCP"),
             colour_chunks=tuple(
                 pack(kind, bodies[kind]) for kind in _COLOUR_KINDS if kind in bodies
             ),
@@ -154,7 +179,7 @@ def _profile(body: bytes) -> bytes:
     inflater = zlib.decompressobj()
     profile = inflater.decompress(packed[1:], _MAX_PROFILE_BYTES)
     if not inflater.eof:
-        raise corrupt("PNG", "its colour profile is cut short or absurdly large")
+        raise zlib.error("cut short, or absurdly large")
     return profile
 
 

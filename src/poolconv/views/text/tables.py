@@ -69,8 +69,9 @@ def report_view(report: Report, width: int) -> View:
     yield from clipping(report.clipped_low, report.clipped_high)
     yield from (f"Note: {printable(note)}." for note in report.notes)
     frames = f"{report.frames} frames of " if report.frames > 1 else ""
+    each = "" if report.frames_known else " for each picture that comes"
     verb = "Wrote" if report.status == "written" else "Would write"
-    yield f"{verb} {output} ({frames}{report.plan.output}, {report.dtype})."
+    yield f"{verb} {output} ({frames}{report.shape}, {report.dtype}{each})."
 
 
 def missing(counts: tuple[int, int] | None) -> View:
