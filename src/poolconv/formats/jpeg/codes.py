@@ -39,11 +39,10 @@ class Codes:
         self.at, self.length = 0, 8 * len(data)
         self._ended_blocks = 0  # In a progressive scan, one code can end many blocks.
 
-    @property
-    def is_padded(self) -> bool:
-        """Whether the rest of this byte is padding: ones by the standard, zeros by some cameras."""
+    def is_padded_with(self, bit: int) -> bool:
+        """Whether the rest of this byte is all that bit. The standard pads with ones."""
         count = -self.at % 8
-        return self._peek(count) in (0, (1 << count) - 1)
+        return self._peek(count) == bit * ((1 << count) - 1)
 
     def pass_block(self, dc: Table, ac: Table) -> None:
         """A whole block of a sequential scan. Nearly all the time goes here, so it calls little."""

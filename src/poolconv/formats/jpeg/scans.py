@@ -66,14 +66,14 @@ class _Walk:
     def _lost_count(self, codes: Codes, pass_unit: Callable[[Codes, int], None]) -> bool:
         """Damage can leave bytes over too, if it splits a block in two. But then those bytes are
         the true last units, and the padding comes after them."""
-        if not codes.is_padded:
+        if not (codes.is_padded_with(1) or codes.is_padded_with(0)):
             return True
         if self._frame.is_progressive:  # Its blocks cannot be followed beyond the picture.
             return False
         with suppress(IndexError):
             while codes.length - codes.at >= 8:
                 pass_unit(codes, 0)
-            return codes.at <= codes.length and codes.is_padded
+            return codes.at <= codes.length and codes.is_padded_with(1)
         return False
 
     def _count_units(self, scan: ScanHeader) -> int:
