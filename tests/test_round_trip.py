@@ -105,11 +105,11 @@ def test_profile_and_resolution(name, seed):
         assert header.resolution.dpi == pytest.approx(dpi, abs=0.02)
 
 
-@pytest.mark.parametrize("name", ["png", "jpeg"])
-def test_pixels_that_are_not_square(name):
+def test_pixels_that_are_not_square_are_kept_or_noted():
     write_png("in.png", noise((4, 4)), x_pixels_per_unit=2, y_pixels_per_unit=3)
-    resolution = described(written("in.png", name))[0].resolution
+    resolution = described(written("in.png", "png"))[0].resolution
     assert (resolution.y / resolution.x, resolution.unit) == (1.5, "")
+    assert "resolution dropped" in process("in.png", "out.jpg", []).notes
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -59,8 +59,7 @@ class JpegWriter(Writer):
 def _header(header: Header, of_band: list[Segment], interval: int) -> Iterator[Segment]:
     """Our metadata, then the first band's own header, made to describe the whole picture."""
     dpi = header.resolution and header.resolution.dpi
-    aspect = (1000, 1000 * header.resolution.y / header.resolution.x) if header.resolution else None
-    density = [min(max(round(count), 1), 0xFFFF) for count in dpi or aspect or (1, 1)]
+    density = [min(max(round(count), 1), 0xFFFF) for count in dpi or (1, 1)]
     fields = struct.pack(">2BBHH2x", 1, 1, bool(dpi), *density)  # The version is 1.01.
     yield Segment(segments.JFIF, segments.JFIF_TAG + fields)
     profile = header.icc or b""
