@@ -5,6 +5,7 @@ import pytest
 import rasterio
 import tifffile
 from generators import noise
+from rasterio.enums import MaskFlags
 from rasterio.transform import Affine
 from support import assert_same
 
@@ -174,9 +175,8 @@ def test_the_nodata_tag_names_a_sample(dtype, text, nodata):
 
 def test_a_mask_page_hides_samples_and_is_no_frame():
     bands, real = noise((3, 40, 50)), noise((40, 50)) > 99
-    write_map("in.tif", bands, tiled=True, blockxsize=16, blockysize=16)
+    write_masked_map("in.tif", bands, real, tiled=True, blockxsize=16, blockysize=16)
     with rasterio.open("in.tif", "r+") as file:
-        file.write_mask(real)
         file.build_overviews([2])
     opened = Input("in.tif", Options())
     (series,) = opened.series
@@ -185,3 +185,68 @@ def test_a_mask_page_hides_samples_and_is_no_frame():
     assert series.header.masked
     assert_same(band.data, np.moveaxis(bands, 0, 2)[10:35])
     assert_same(band.mask, np.dstack([~real[10:35]] * 3))
+
+
+def write_masked_map(path, bands, real, **settings):
+    write_map(path, bands, **settings)
+    with rasterio.open(path, "r+") as file:
+        file.write_mask(real)
+
+
+def averaged(bands):
+    """Of 2x2 windows in the last two axes, leaving out what is masked."""
+    *outer, height, width = bands.shape
+    return bands.reshape(*outer, height // 2, 2, width // 2, 2).mean(axis=(-3, -1))
+
+
+def assert_masked_alike(actual, expected):
+    np.testing.assert_array_equal(np.ma.getmaskarray(actual), expected.mask)
+    np.testing.assert_allclose(actual.compressed(), expected.compressed(), atol=0.5)
+
+
+@pytest.mark.parametrize("compression", ["fast", "small"])
+@pytest.mark.parametrize("size", [(6, 10), (1200, 602)])
+def test_gdal_reads_our_mask_page(cli, compression, size):
+    bands, real = noise((3, *size)), noise(size, seed=1) > 180
+    write_masked_map("in.tif", bands, real)
+    cli(f"run in.tif --pool avg --flip vertical --compression {compression} -o out.tif")
+    expected = averaged(np.ma.MaskedArray(bands, [~real] * 3))[:, ::-1]
+    with rasterio.open("out.tif") as file:
+        assert (file.nodata, file.mask_flag_enums[0]) == (None, [MaskFlags.per_dataset])
+        assert_masked_alike(file.read(masked=True), expected)
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [("int16", -9999), ("float32", np.nan), ("uint8", 0)])
+def test_gdal_reads_our_nodata_tag(cli, dtype, nodata):
+    bands = np.ma.MaskedArray(noise((2, 32, 32)) // 2 + 1, noise((2, 32, 32), seed=1) > 80, dtype)
+    bands[:, :16, :16] = np.ma.masked  # A whole tile, which the file leaves out.
+    sparse = {"tiled": True, "blockxsize": 16, "blockysize": 16, "sparse_ok": True}
+    write_map("in.tif", bands.filled(nodata), nodata=nodata, **sparse)
+    cli("pool in.tif --method avg -o out.tif")
+    with rasterio.open("out.tif") as file:
+        np.testing.assert_equal(file.nodata, nodata)
+        assert_masked_alike(file.read(masked=True), averaged(bands))
+
+
+def test_the_nodata_of_a_one_bit_map_is_read_like_its_samples(cli):
+    bits = noise((1, 6, 8)) // 128
+    write_map("in.tif", bits, nodata=1, nbits=1)
+    cli("flip in.tif -o out.tif")
+    with rasterio.open("out.tif") as file:
+        np.testing.assert_array_equal(file.read_masks() == 0, bits[..., ::-1])
+
+
+def test_each_frame_keeps_its_own_mask(cli):
+    frames, real = noise((3, 6, 10)), noise((3, 6, 10), seed=1) > 180
+    real[1] = True
+    with tifffile.TiffWriter("in.tif") as file:
+        for frame, mask in zip(frames, real, strict=True):
+            file.write(frame, metadata=None)
+            if not mask.all():
+                file.write(mask, photometric="mask", subfiletype=4, metadata=None)
+    cli("flip in.tif -o once.tif")
+    cli("flip once.tif -o twice.tif")
+    cli("pool twice.tif --method avg -o out.npy")
+    result = np.ma.masked_invalid(np.load("out.npy")[..., 0])
+    assert_masked_alike(result, averaged(np.ma.MaskedArray(frames, ~real)))
+    assert_same(tifffile.imread("twice.tif", series=1), real)

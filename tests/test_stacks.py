@@ -206,6 +206,12 @@ def test_omes_positions_follow_the_windows(cli, ome, steps, size, position):
     ] * 4
 
 
+def test_omes_type_follows_one_that_nodata_widens(cli):
+    tifffile.imwrite("in.tif", noise((4, 6)), ome=True)
+    cli("run in.tif --activation relu --nodata 2 -o out.tif")
+    assert ome_images("out.tif")[0]["Pixels"]["Type"] == tifffile.imread("out.tif").dtype != "uint8"
+
+
 def test_one_ome_frame_keeps_its_own_channel_and_time(cli, ome):
     cli("flip in.tif --frame 3 -o out.tif")
     (image,) = ome_images("out.tif")
@@ -364,6 +370,18 @@ def test_we_read_our_own_pages_of_mixed_sizes(cli, sizes):
     assert "description" not in notes_of(cli, "flip once.tif -o twice.tif")
     for number, page in enumerate(pages):
         assert_same(tifffile.imread("twice.tif", key=number), page)
+
+
+def test_a_slides_pyramid_is_no_series(cli):
+    slide, thumbnail = noise((32, 48, 3)), noise((6, 9, 3))
+    settings = {"description": "Aperio Image Library|MPP = 0.5", "metadata": None}
+    with tifffile.TiffWriter("in.tif") as file:
+        file.write(slide, tile=(16, 16), **settings)
+        file.write(thumbnail, **settings)
+        file.write(slide[::2, ::2], tile=(16, 16), **settings)
+    assert "overviews" in notes_of(cli, "flip in.tif -o out.tif")
+    for (_, result), picture in zip(series_of("out.tif"), [slide, thumbnail], strict=True):
+        assert_same(result, picture[:, ::-1])
 
 
 def test_a_fourth_sample_that_nothing_describes_is_alpha(cli):

@@ -164,6 +164,13 @@ def test_the_type_widens_only_when_it_must(cli, step, dtype):
     assert tifffile.imread("out.tif").dtype == dtype
 
 
+@pytest.mark.parametrize("compression", ["fast", "small"])
+def test_the_input_is_followed_to_its_end(cli, compression):
+    tifffile.imwrite("in.tif", np.full((2000, 600), 200, np.uint8))
+    options = f"--method sum --dtype uint8 --compression {compression} --json"
+    assert cli(f"pool in.tif {options}").json["clipped"]["high"] == 300000
+
+
 def test_complex_samples_are_unsupported_not_corrupt(cli):
     tifffile.imwrite("in.tif", np.zeros((4, 4), np.complex64))
     assert "unsupported" in cli.refuses("flip in.tif")

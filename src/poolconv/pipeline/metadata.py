@@ -3,7 +3,7 @@
 from poolconv.errors import PoolconvError
 from poolconv.formats.registry import Format, Holds
 from poolconv.image.header import Header, Resolution
-from poolconv.image.legend import Change
+from poolconv.image.legend import Change, Legend, Placement
 from poolconv.options import Options
 from poolconv.pipeline.output_type import OutputType
 from poolconv.planning.limits import Limits
@@ -82,6 +82,18 @@ def _with_legend(
         kept = legend.after(change)
     elif source.stack and source.frame_count > 1 and source.stack.axes != "Q":
         held.append(f"stack axes {source.stack.axes}")
+    return _noting_lost(header, held, kept)
+
+
+def _in_final_type(header: Header) -> Header:
+    """Making room for a no-data value may have widened the type, of which annotations speak."""
+    if header.legend is None or header.nodata is None:
+        return header
+    kept = header.legend.after(Change(Placement(), True, True, None, header.shape, header.dtype))
+    return _noting_lost(header, header.legend.contents(), kept)
+
+
+def _noting_lost(header: Header, held: list[str], kept: Legend | None) -> Header:
     carried = kept.contents() if kept else []
     if lost := [name for name in dict.fromkeys(held) if name not in carried]:
         header = header.noting(f"not carried to the output: {', '.join(lost)}")
@@ -119,6 +131,7 @@ def _check_fits(header: Header, format: Format) -> None:
 
 def with_frames(header: Header, format: Format, limits: Limits, end_to_end: bool) -> Header:
     """The header with its frames as the format holds them, or the reason why it cannot."""
+    header = _in_final_type(header)
     check = limits.check_streamed if format.streams else limits.check_held
     check("the result", header.shape, header.frame_count)
     animates = Holds.ANIMATION in format.holds

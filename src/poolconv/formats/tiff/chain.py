@@ -28,6 +28,7 @@ class Directory(NamedTuple):
 
     offset: int
     kind: list[tuple[int, int, bytes]]  # Each one's code, type and value.
+    strip: int | None  # Where its samples begin, if it has only one strip.
 
 
 def read_chain(file: tifffile.TiffFile, source: Source) -> list[Directory]:
@@ -44,7 +45,7 @@ def read_chain(file: tifffile.TiffFile, source: Source) -> list[Directory]:
         entries = source.take(count * entry.size)
         (following,) = struct.unpack(layout.offsetformat, source.take(layout.offsetsize))
         end = max(end, source.tell())
-        chain[offset] = Directory(offset, _checked_kind(entries, entry, source))
+        chain[offset] = Directory(offset, *_read_entries(entries, entry, source))
         offset = following
     if len(file.pages) < len(chain) and not file.is_scanimage:
         raise corrupt("TIFF", f"page {len(file.pages)} cannot be read")
@@ -55,21 +56,23 @@ def read_chain(file: tifffile.TiffFile, source: Source) -> list[Directory]:
 def open_pages(file: tifffile.TiffFile, chain: list[Directory]) -> list[Page]:
     """A page of the same kind as the one before shares its tags, which is far quicker."""
     pages: list[Page] = [file.pages.first]
-    for index, (offset, kind) in enumerate(chain[1:], 1):
+    for index, (offset, kind, strip) in enumerate(chain[1:], 1):
         if kind == chain[index - 1].kind:
-            key = pages[-1].keyframe
-            pages.append(tifffile.TiffFrame(file, index, offset=offset, keyframe=key))
+            key, known = pages[-1].keyframe, {}
+            if strip and key.is_final:  # Then there is nothing more to read.
+                known = {"dataoffsets": (strip,), "databytecounts": (key.nbytes,)}
+            pages.append(tifffile.TiffFrame(file, index, offset=offset, keyframe=key, **known))
         else:
             file.filehandle.seek(offset)
             pages.append(tifffile.TiffPage(file, index))
     return pages
 
 
-def _checked_kind(
+def _read_entries(
     entries: bytes, entry: struct.Struct, source: Source
-) -> list[tuple[int, int, bytes]]:
+) -> tuple[list[tuple[int, int, bytes]], int | None]:
     """An entry is a code, a type, a count, and then the value if it fits, or else its offset."""
-    kind, room, size = [], (entry.size - 4) // 2, source.spool()
+    kind, strip, room, size = [], None, (entry.size - 4) // 2, source.spool()
     for number, (code, datatype, count, offset) in enumerate(entry.iter_unpack(entries), 1):
         if datatype not in _TYPE_BYTES:  # The standard says to skip such a tag.
             if code in _NEEDED:
@@ -86,7 +89,9 @@ def _checked_kind(
         elif code in _COMPARED:
             start = number * entry.size - room
             kind.append((code, datatype, entries[start : start + length]))
-    return kind
+        elif code == Tag.STRIP_OFFSETS and count == 1 and length == room:
+            strip = offset
+    return kind, strip
 
 
 def _check_nothing_follows(file: tifffile.TiffFile, source: Source, end: int) -> None:

@@ -62,7 +62,9 @@ class TiffReader(Reader):
             legend=Legend(annotations, shape, header.upright, first_frame=first_frame),
         )
         if group.is_stale:
-            header = header.noting("its description does not fit its pages, so it was ignored")
+            header = header.noting(
+                "its description does not fit its pages, so its axes were ignored"
+            )
         series.header = header
         if not (imagej.holds_counts(key) or (overruled and key.samplesperpixel > 1)):
             may_have_alpha = axes is None or "C" not in axes.order

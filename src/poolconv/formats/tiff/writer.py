@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ class TiffWriter(Writer):
             series = Rearranged(series, axes)
         header, compress = series.header, self.options.compression == "small"
         with closing(Strips(series, axes.is_planar, compress)) as strips:
-            pixels = strips.pixels()
+            pixels = chain(strips.pixels())  # tifffile would close a generator at its last strip.
             file.write(
                 pixels,
                 description=description and description.encode(),
