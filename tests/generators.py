@@ -53,14 +53,22 @@ def random_window(rng):
     }
 
 
+def random_groups(rng, channels):
+    return rng.choice([n for n in range(2, channels + 1) if channels % n == 0] or [1])
+
+
 def random_kernel(rng, channels):
     generator = np.random.default_rng(rng.getrandbits(32))
     size = random_pair(rng, 1, 2, 3, 3, 4, 7)
-    kind = rng.choice(("dense", "dense", "sparse", "separable", "ones", "layer"))
+    kind = rng.choice(("dense", "dense", "sparse", "separable", "ones", "layer", "grouped"))
     if kind == "separable":
         kernel = np.outer(*(generator.integers(-3, 4, side) for side in size))
     elif kind == "ones":
         kernel = np.ones(size, int)
+    elif kind == "grouped":
+        groups = random_groups(rng, channels)
+        outputs = groups * rng.choice((1, 1, 2) if groups > 3 else (1, 1, 2, 3))
+        kernel = generator.integers(-4, 5, (outputs, channels // groups, *size))
     else:
         shape = (rng.choice((1, 2, 5)), channels, *size) if kind == "layer" else size
         kernel = generator.integers(-4, 5, shape) // (3 if kind == "sparse" else 1)
@@ -73,9 +81,11 @@ def random_specs(rng, channels, most=3):
         kind = rng.choice(("conv", "conv", "conv", "pool", "pool", "pool", "flip", "activation"))
         if kind == "conv":
             kernel = random_kernel(rng, channels)
+            groups = channels // kernel.shape[1] if kernel.ndim == 4 else 1
             channels = len(kernel) if kernel.ndim == 4 else channels
             arguments = random_window(rng) | {
                 "kernel": kernel,
+                "groups": groups,
                 "pad_mode": rng.choice(PAD_MODES),
                 "flip_kernel": rng.random() < 0.3,
                 "bias": rng.choice((0, 0, 0, 7, -300, 0.5)),
@@ -105,4 +115,9 @@ def random_case(seed):
 
 
 def steps_of(specs):
-    return [STEPS[kind](**arguments) for kind, arguments in specs]
+    """Random weights can have any shape, so their layout is stated."""
+    layer = {"kernel_layout": "oihw"}
+    return [
+        STEPS[kind](**(layer | arguments if np.ndim(arguments.get("kernel")) == 4 else arguments))
+        for kind, arguments in specs
+    ]

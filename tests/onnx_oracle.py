@@ -2,10 +2,11 @@
 
 import numpy as np
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from poolconv import Activation, Conv, Flip
 
+FLOAT = TensorProto.FLOAT
 AUTO_PADS = {"same": "SAME_UPPER", "same-lower": "SAME_LOWER", "valid": "VALID"}
 
 
@@ -30,11 +31,9 @@ def nodes_for(step, channels):
         if step.mirror.transpose:
             yield "Transpose", [], {"perm": [0, 1, 3, 2]}
     elif isinstance(step, Conv):
-        weights = np.float32(
-            np.reshape(step.kernel.weights, step.kernel.shape) / step.kernel.divisor
-        )
-        groups = channels if weights.ndim == 2 else 1
-        weights = np.tile(weights, (groups, 1, 1, 1))
+        weights, groups = np.float32(step.kernel.array() / step.kernel.divisor), step.groups
+        if weights.ndim == 2:
+            weights, groups = np.tile(weights, (channels, 1, 1, 1)), channels
         bias = np.float32(np.broadcast_to(step.bias, len(weights)))
         yield "Conv", [weights, bias], window_attributes(step) | {"group": groups}
     elif step.size is None:
@@ -47,16 +46,22 @@ def nodes_for(step, channels):
 
 
 def session_for(steps, batch):
-    nodes, constants, name, channels = [], [], "input", batch.shape[1]
+    nodes, channels = [], batch.shape[1]
     for step in steps:
-        for operator, inputs, attributes in nodes_for(step, channels):
-            names = [f"constant{len(constants) + number}" for number in range(len(inputs))]
-            constants += map(numpy_helper.from_array, inputs, names)
-            nodes.append(
-                helper.make_node(operator, [name, *names], [f"node{len(nodes)}"], **attributes)
-            )
-            name = nodes[-1].output[0]
+        nodes += nodes_for(step, channels)
         channels = getattr(step, "channels", None) or channels
+    return session_of(nodes, batch)
+
+
+def session_of(chain, batch):
+    nodes, constants, name = [], [], "input"
+    for operator, inputs, attributes in chain:
+        names = [f"constant{len(constants) + number}" for number in range(len(inputs))]
+        constants += map(numpy_helper.from_array, map(np.asarray, inputs), names)
+        nodes.append(
+            helper.make_node(operator, [name, *names], [f"node{len(nodes)}"], **attributes)
+        )
+        name = nodes[-1].output[0]
     kind = helper.np_dtype_to_tensor_dtype(batch.dtype)
     source = helper.make_tensor_value_info("input", kind, batch.shape)
     result = helper.make_tensor_value_info(name, kind, None)
@@ -73,4 +78,10 @@ def session_for(steps, batch):
 def run(image, steps):
     batch = as_batch(image)
     (result,) = session_for(steps, batch).run(None, {"input": batch})
+    return np.moveaxis(result[0], 0, 2)
+
+
+def run_nodes(image, nodes, dtype=np.float32):
+    batch = as_batch(image, dtype)
+    (result,) = session_of(nodes, batch).run(None, {"input": batch})
     return np.moveaxis(result[0], 0, 2)

@@ -66,7 +66,9 @@ def is_real(*taps):
     return not any(isinstance(tap, str) for tap in taps)
 
 
-def conv(image, opaque, kernel, *, stride, dilation, padding, pad_mode, flip_kernel, bias):
+def conv(
+    image, opaque, kernel, *, stride, dilation, padding, pad_mode, flip_kernel, bias, groups=1
+):
     kernel = as_typed(kernel)
     kernel = kernel[..., ::-1, ::-1] if flip_kernel else kernel
     rows, columns = windows(
@@ -83,10 +85,11 @@ def conv(image, opaque, kernel, *, stride, dilation, padding, pad_mode, flip_ker
         ]
         for channel in range(channels):
             if kernel.ndim == 4:
+                first = channel // (channels // groups) * kernel.shape[1]
                 terms = [
                     (weight, sample if opaque is None else sample * pixel[-1] / opaque)
                     for weights, pixel in taps
-                    for weight, sample in zip(weights[channel], pixel, strict=False)
+                    for weight, sample in zip(weights[channel], pixel[first:], strict=False)
                 ]
             elif opaque is None:
                 terms = [(weight, pixel[channel]) for weight, pixel in taps]

@@ -30,6 +30,7 @@ class Calculation(NamedTuple):
     layer: Layer
     cell: Cell  # In this step's output.
     pixel: Array  # All the channels there.
+    inputs: range  # The input channels that the window shows.
     window: Window
     arithmetic: Arithmetic
     transparent: bool  # Whether alpha took part, so that the window's numbers are not all of it.
@@ -95,17 +96,21 @@ def _calculate(computation: Computation, number: int, cell: Cell) -> Calculation
         down, across = winning_taps(block, patch, result, before.program.values)
         winner = rows[down[0, 0, cell.channel]], columns[across[0, 0, cell.channel]]
     colours = layer.input.channels - layer.alpha
-    channels = slice(colours) if step.mixes_channels else slice(cell.channel, cell.channel + 1)
+    channels = range(cell.channel, cell.channel + 1)
+    if step.mixes_channels:
+        groups = computation.first(number).program.last.chain.stages[-1].operation.groups or 1
+        group, inputs = cell.channel * groups // layer.output.channels, colours // groups
+        channels = range(group * inputs, (group + 1) * inputs)
     missing = patch.pad(np.ma.getmaskarray(block)) if before.program.values.missing else None
     window = Window(
         rows,
         columns,
-        samples=patch.windows(patch.pad(np.asarray(block)))[0, 0, :, :, channels],
+        samples=patch.windows(patch.pad(np.asarray(block)))[0, 0][:, :, channels],
         real=np.outer(
             [0 <= row < layer.input.height for row in rows],
             [0 <= column < layer.input.width for column in columns],
         ),
-        missing=None if missing is None else patch.windows(missing)[0, 0, :, :, channels],
+        missing=None if missing is None else patch.windows(missing)[0, 0][:, :, channels],
         places=int(np.sum(patch.counts(with_padding=True))),
         winner=winner,
         channel=cell.channel,
@@ -120,4 +125,4 @@ def _calculate(computation: Computation, number: int, cell: Cell) -> Calculation
         arithmetic = _MISSING if np.ma.is_masked(window.value) else step.explain(window)
     if is_alpha and not (step.has_window or step.keeps_labels):
         arithmetic = Arithmetic(["Alpha keeps its share of opaque."])
-    return Calculation(number, layer, cell, result[0, 0], window, arithmetic, transparent)
+    return Calculation(number, layer, cell, result[0, 0], channels, window, arithmetic, transparent)

@@ -37,7 +37,8 @@ class Conv(SlidingStep):
     Args:
         kernel: A name such as "sobel-x", typed rows such as "1,0;0,1", a file, or an array. A 2-D
             kernel filters each channel alone; 4-D weights mix the channels. With none, the step
-            can be planned from its `size` and `channels`, but not run.
+            can be planned from its `size` and `channels`, but not run. "FILE:NAME" is a tensor
+            of a `.safetensors` or `.npz` file, or a layer: `NAME.weight`, with any `NAME.bias`.
         size: One number or (rows, columns), for "box", "gaussian" or no kernel.
         sigma: The standard deviation of "gaussian", which is otherwise binomial.
         stride: The step from one window to the next.
@@ -48,6 +49,8 @@ class Conv(SlidingStep):
         flip_kernel: Turn the kernel by 180 degrees first, which is true convolution.
         normalize: Divide the kernel by its sum.
         bias: A number to add, or an array or file with one for each output channel.
+        groups: Split the channels into this many groups, each mixed alone by its share of 4-D
+            weights, which are then (out, in / groups, height, width). One for each is depthwise.
         kernel_layout: The axes of 4-D weights: "oihw" (PyTorch, ONNX) or "hwio" (Keras).
             It is needed unless their shape is plainly the first.
         channels: The output channels, in place of 4-D weights, for a plan.
@@ -59,7 +62,12 @@ class Conv(SlidingStep):
 
     kind = "conv"
     keys = (
-        Key("kernel", "KERNEL", 'A name, rows as "1,0;0,1", or a text or .npy file.', is_file=True),
+        Key(
+            "kernel",
+            "KERNEL",
+            'A name, rows as "1,0;0,1", a text or .npy file, or FILE:NAME.',
+            is_file=True,
+        ),
         Key("size", "N|WxH", "Size of a box or gaussian kernel. Default: 3.", syntax.pair),
         Key("sigma", "X", "Standard deviation of a gaussian kernel.", syntax.real),
         *sliding_keys("1"),
@@ -67,6 +75,7 @@ class Conv(SlidingStep):
         switch("flip-kernel", "Turn the kernel 180 degrees: true convolution."),
         switch("normalize", "Divide the kernel by its sum."),
         Key("bias", "X|FILE", "Add a number, or one for each output channel."),
+        Key("groups", "N", "Mix the channels within N equal groups. Default: 1.", syntax.whole),
         choice("kernel-layout", KERNEL_LAYOUTS, "Axes of 4-D weights"),
         Key("channels", "N", "Output channels, for a plan without weights.", syntax.whole),
     )
@@ -83,7 +92,8 @@ class Conv(SlidingStep):
         pad_mode: str = "zeros",
         flip_kernel: bool = False,
         normalize: bool = False,
-        bias: float | str | os.PathLike[str] | ArrayLike = 0,
+        bias: float | str | os.PathLike[str] | ArrayLike | None = None,
+        groups: int = 1,
         kernel_layout: str | None = None,
         channels: int | None = None,
     ) -> None:
@@ -93,29 +103,32 @@ class Conv(SlidingStep):
         self.stride = as_pair("stride", stride)
         self.pad_mode: str = choose("pad mode", pad_mode, PAD_MODES)
         self.flip_kernel = flip_kernel
-        self.bias = weights.load_numbers(bias, "bias")
+        self.groups = as_whole("groups", groups, least=1)
+        source, own_bias = weights.layer_parts(kernel) or (kernel, None)
+        self.bias = weights.load_numbers((own_bias or 0) if bias is None else bias, "bias")
         self.files = (*weights.files_of(kernel), *weights.files_of(bias))
         layout = kernel_layout and choose("kernel layout", kernel_layout, KERNEL_LAYOUTS)
         given_size = None if size is None else as_pair("size", size)
 
         self.kernel: Kernel | None = None  # As applied: already turned and normalized.
+        self._depthwise: Kernel | None = None  # Keras weights, if the input calls for that reading.
         self.channels = None if channels is None else as_whole("channels", channels, least=1)
         if kernel is None:
             if given_size is None:
                 raise UsageError("a kernel is needed: a name, rows such as '1,0;0,1', or a file")
-            self.size, self.input_channels = given_size, self.channels and 1
+            self.size = given_size
+            self.input_channels = self.groups if self.channels or self.groups > 1 else None
         elif channels is not None:
             raise UsageError("channels stands in for weights in a plan; drop it or the kernel")
         else:
-            loaded = weights.load_kernel(kernel, layout, given_size, sigma)
+            loaded = weights.load_kernel(source, layout, given_size, sigma)
             loaded = loaded.normalized() if normalize else loaded
-            self.kernel = loaded.turned() if flip_kernel else loaded
-            self.size = loaded.size
-            if len(loaded.shape) == 4:
-                self.channels, self.input_channels = loaded.shape[:2]
+            self._take(loaded.turned() if flip_kernel else loaded, layout)
+        if self.channels and self.channels % self.groups:
+            raise UsageError(f"{self.channels} output channels do not split into {groups} groups")
         self._operation_name = "true convolution" if flip_kernel else "cross-correlation"
         self.remark = f"{self.size.columns}x{self.size.rows} {self._operation_name}"
-        self.mixes_channels = self.channels is not None
+        self.mixes_channels = self.channels is not None or self.groups > 1
         is_plain = not (self.mixes_channels or any(self.bias))
         self.keeps_scale = is_plain and self.kernel is not None and self.kernel.sums_to_one
 
@@ -129,10 +142,23 @@ class Conv(SlidingStep):
             pad_mode=self.pad_mode != "zeros" and self.pad_mode,
             flip_kernel=flip_kernel,
             normalize=normalize,
-            bias=any(self.bias) and source_name(bias, "values"),
+            bias=(any(self.bias) or own_bias) and source_name(bias, "values"),
+            groups=self.groups > 1 and self.groups,
             kernel_layout=layout,
             channels=channels,
         )
+
+    def _take(self, kernel: Kernel, layout: str | None) -> None:
+        if len(kernel.shape) == 4:
+            # Keras keeps depthwise weights as (height, width, in, multiplier). Where they would
+            # also do for a grouped layer, the two readings take different numbers of channels.
+            if layout == "hwio" and kernel.shape[1] == self.groups > 1:
+                self._depthwise = kernel.depthwise()
+                kernel = self._depthwise if kernel.shape[0] % self.groups else kernel
+            self.channels, self.input_channels = kernel.shape[0], kernel.shape[1] * self.groups
+        elif self.groups > 1:
+            raise UsageError("groups needs 4-D weights; a 2-D kernel filters each channel alone")
+        self.kernel, self.size = kernel, kernel.size
 
     def __str__(self) -> str:
         return self._spelling
@@ -143,38 +169,32 @@ class Conv(SlidingStep):
 
     def output_channels(self, shape: Shape, alpha: bool) -> int:
         colours = shape.channels - alpha
-        if self.kernel and self.input_channels not in (None, colours):
-            hint = "check --kernel-layout"
-            if alpha and self.input_channels == shape.channels:
-                hint = "use --alpha channel to feed it the alpha too"
-            elif self.input_channels == 1 and self.kernel.shape[0] % colours == 0 and colours > 1:
-                hint = "depthwise weights are not supported"
-            elif self.input_channels == 1 and colours == 3:
-                hint += ", or use --gray"
-            raise PoolconvError(
-                f"weights of shape {self.kernel.shape} (out, in, height, width) take "
-                f"{self.input_channels} channels, but the {shape} input has "
-                f"{colours}{' and alpha' if alpha else ''}; {hint}"
-            )
-        if len(self.bias) not in (1, outputs := self.channels or colours):
+        channels = self.channels
+        if self.kernel and self.mixes_channels:
+            channels, inputs = (kernel := self._kernel_for(colours)).shape[:2]
+            if inputs * self.groups != colours:
+                raise PoolconvError(_misfit(kernel, self.groups, shape, alpha))
+        elif colours % self.groups:
+            raise PoolconvError(f"{colours} input channels do not split into {self.groups} groups")
+        if len(self.bias) not in (1, outputs := channels or colours):
             raise PoolconvError(
                 f"the bias has {len(self.bias)} numbers for {outputs} output channels"
             )
-        return self.channels or shape.channels
+        return outputs if self.mixes_channels else shape.channels
 
     def check_runnable(self) -> None:
-        self._given_kernel()
+        self._kernel_for(self.groups)
 
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
         from poolconv.engine.conv.operation import Convolution, convolve
 
-        kernel = self._given_kernel()
+        kernel = self._kernel_for(values.channels - values.alpha)
         return convolve(
             Convolution(kernel.array(), kernel.divisor, self.bias, rows, columns), values
         )
 
     def explain(self, window: Window) -> Arithmetic:
-        kernel = self._given_kernel()
+        kernel = self._kernel_for(window.samples.shape[2] * self.groups)
         weights = kernel.array()
         if self.mixes_channels:
             weights = weights[window.channel].transpose(1, 2, 0)
@@ -190,7 +210,28 @@ class Conv(SlidingStep):
             lines.append(f"{total}{division}{addition} = {number(window.value)}")
         return Arithmetic(lines, weights, products)
 
-    def _given_kernel(self) -> Kernel:
+    def _kernel_for(self, colours: int) -> Kernel:
         if self.kernel is None:
             raise UsageError("it has no kernel; only `plan` can do without")
-        return self.kernel
+        return self._depthwise if self._depthwise and colours == self.groups else self.kernel
+
+
+def _misfit(kernel: Kernel, groups: int, shape: Shape, alpha: bool) -> str:
+    """Why these weights cannot take this input, and what would."""
+    (outputs, inputs), colours = kernel.shape[:2], shape.channels - alpha
+    fitting, rest = divmod(colours, inputs)
+    if alpha and inputs * groups == shape.channels:
+        hint = "use --alpha channel to feed it the alpha too"
+    elif not rest and outputs % fitting == 0:
+        hint = f"they fit with groups={fitting}"
+    elif colours % groups:
+        hint = f"groups must divide {colours}"
+    else:
+        hint = f"{(outputs, colours // groups, *kernel.size)} would fit; check --kernel-layout"
+    if inputs * groups == 1 and colours == 3:
+        hint += ", or use --gray"
+    return (
+        f"weights of shape {kernel.shape} (out, in, height, width) take {inputs * groups} channels"
+        f"{f' in {groups} groups' if groups > 1 else ''}, but the {shape} input has "
+        f"{colours}{' and alpha' if alpha else ''}; {hint}"
+    )

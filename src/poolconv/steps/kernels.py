@@ -1,8 +1,9 @@
 """A kernel's weights, and the kernels that have names."""
 
+import array
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from poolconv.errors import UsageError
 from poolconv.geometry import Pair
@@ -13,18 +14,32 @@ if TYPE_CHECKING:
 
 MAX_BLUR_SIDE = 1023
 _MAX_WHOLE_WEIGHT = 1 << 62
+_GLANCE = 1000  # So many weights are enough to tell trained ones from typed ones.
 
 
 class Kernel(NamedTuple):
     """Flat weights over a common divisor, so that 1/9 costs one exact division.
 
     The shape is (rows, columns), or (outputs, inputs, rows, columns) for a CNN layer.
-    Either all the weights are `int` or all are `float`.
+    Either all the weights are `int` or all are `float`. Kernels share them, so none may change.
     """
 
     shape: tuple[int, ...]
-    weights: tuple[float, ...]
+    weights: "array.array[Any]"
     divisor: int = 1
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], weights: list[Any], divisor: int = 1) -> "Kernel":
+        return cls(
+            shape, array.array("q" if isinstance(weights[0], int) else "d", weights), divisor
+        )
+
+    @classmethod
+    def packed(cls, weights: "Array", divisor: int = 1) -> "Kernel":
+        """From an array of int64, float32 or float64, with no Python number for any weight."""
+        flat = array.array("q" if weights.dtype.kind == "i" else weights.dtype.char)
+        flat.frombytes(weights.ravel().data.cast("B"))
+        return cls(weights.shape, flat, divisor)
 
     @property
     def size(self) -> Pair:
@@ -41,13 +56,18 @@ class Kernel(NamedTuple):
     def array(self) -> "Array":
         import numpy as np
 
-        return np.array(self.weights, np.int64 if self.is_whole else float).reshape(self.shape)
+        dtype = "int64" if self.is_whole else self.weights.typecode
+        return np.frombuffer(memoryview(self.weights).toreadonly(), dtype).reshape(self.shape)
 
     def turned(self) -> "Kernel":
         """Each plane turned by 180 degrees."""
-        area = self.size.rows * self.size.columns
-        planes = (self.weights[at : at + area] for at in range(0, len(self.weights), area))
-        return self._replace(weights=tuple(w for plane in planes for w in reversed(plane)))
+        if len(self.shape) == 2:
+            return self._replace(weights=self.weights[::-1])
+        return Kernel.packed(self.array()[..., ::-1, ::-1], self.divisor)
+
+    def depthwise(self) -> "Kernel":
+        """(multiplier, inputs, rows, columns) as a layer in which each input is a group."""
+        return Kernel.packed(self.array().swapaxes(0, 1).reshape(-1, 1, *self.size), self.divisor)
 
     def normalized(self) -> "Kernel":
         """The weights divided by their sum."""
@@ -72,14 +92,35 @@ def exact_kernel(shape: tuple[int, ...], ratios: Sequence[tuple[float, float]]) 
         divisor = math.lcm(divisor, weight.denominator)
         largest = max(largest, abs(weight))
         if divisor > MAX_DIVISOR or largest * divisor > _MAX_WHOLE_WEIGHT:
-            return Kernel(shape, tuple(top / bottom for top, bottom in ratios))
+            return Kernel.of(shape, [top / bottom for top, bottom in ratios])
     whole = {ratio: int(weight * divisor) for ratio, weight in exact.items()}
-    return Kernel(shape, tuple(whole[ratio] for ratio in ratios), divisor)
+    return Kernel.of(shape, [whole[ratio] for ratio in ratios], divisor)
+
+
+def array_kernel(weights: "Array") -> Kernel:
+    """What `exact_kernel` would make of these weights, of which there may be millions."""
+    import numpy as np
+
+    def exactly(some: "Array") -> Kernel:
+        return exact_kernel(some.shape, [(weight, 1) for weight in some.tolist()])
+
+    low, high = weights.min().item(), weights.max().item()
+    if not (math.isfinite(low) and math.isfinite(high)):
+        raise UsageError("weights must be finite numbers")
+    if exactly(weights.flat[:: weights.size // _GLANCE + 1]).is_whole:
+        is_whole = weights.dtype.kind != "f" or np.array_equal(weights, np.rint(weights))
+        if is_whole and max(-low, high) <= _MAX_WHOLE_WEIGHT:
+            return Kernel.packed(weights.astype(np.int64, "C"))
+        distinct = np.unique(weights)
+        if (exact := exactly(distinct)).is_whole:
+            return Kernel.packed(exact.array()[distinct.searchsorted(weights)], exact.divisor)
+    is_narrow_layer = weights.ndim == 4 and np.can_cast(weights.dtype, np.float32)
+    return Kernel.packed(weights.astype("f4" if is_narrow_layer else "f8", "C", copy=False))
 
 
 def box(size: Pair | None = None, sigma: None = None) -> Kernel:
     rows, columns = _blur_size(size or Pair(3, 3))
-    return Kernel((rows, columns), (1,) * (rows * columns), rows * columns)
+    return Kernel.of((rows, columns), [1] * (rows * columns), rows * columns)
 
 
 def gaussian(size: Pair | None = None, sigma: float | None = None) -> Kernel:
@@ -91,8 +132,8 @@ def gaussian(size: Pair | None = None, sigma: float | None = None) -> Kernel:
     down, across = (_bell(n, sigma) if sigma else _binomial(n) for n in size)
     divisor = 1 << (sum(size) - 2)
     if sigma or divisor > MAX_DIVISOR:
-        return Kernel(size, tuple(a * b for a in down for b in across))
-    return Kernel(size, tuple(round(a * b * divisor) for a in down for b in across), divisor)
+        return Kernel.of(size, [a * b for a in down for b in across])
+    return Kernel.of(size, [round(a * b * divisor) for a in down for b in across], divisor)
 
 
 def _binomial(count: int) -> list[float]:
@@ -120,7 +161,7 @@ class Named(NamedTuple):
 
 
 def _fixed(purpose: str, *rows: tuple[int, ...]) -> Named:
-    kernel = Kernel((len(rows), len(rows[0])), tuple(weight for row in rows for weight in row))
+    kernel = Kernel.of((len(rows), len(rows[0])), [weight for row in rows for weight in row])
     return Named(lambda size=None, sigma=None: kernel, purpose)
 
 

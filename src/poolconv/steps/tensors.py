@@ -46,8 +46,13 @@ class Address(NamedTuple):
         if not splits or os.path.exists(text):
             return cls(text)
         likely = [split for split in splits if os.path.isfile(split.path)]
-        likely += (split for split in splits if is_model(split.path))
+        likely += (split for split in splits if _is_model(split.path))
         return next(iter(likely), cls(text))
+
+    @property
+    def is_tensor(self) -> bool:
+        """Whether it names one, or should."""
+        return self.name is not None or _is_model(self.path)
 
 
 class Entry(NamedTuple):
@@ -75,7 +80,7 @@ class Tensors(ABC):
         return self._array(name)
 
 
-def is_model(path: str) -> bool:
+def _is_model(path: str) -> bool:
     """Whether its suffix is that of a file of many tensors."""
     return _suffix(path) in (*_OPENERS, *_PICKLES)
 

@@ -1,7 +1,6 @@
-"""Kernels and biases from what users give: a name, typed rows, a file or an array."""
+"""Kernels and biases from what users give: a name, typed rows, a file, a tensor or an array."""
 
 import io
-import math
 import os
 import re
 from typing import Any
@@ -9,7 +8,9 @@ from typing import Any
 from poolconv.errors import UsageError, choose, context, excerpt
 from poolconv.geometry import Pair
 from poolconv.image import grids
-from poolconv.steps.kernels import NAMED, Kernel, exact_kernel
+from poolconv.runtime.rereading import kept_while_unchanged
+from poolconv.steps.kernels import NAMED, Kernel, array_kernel, exact_kernel
+from poolconv.steps.tensors import Address, open_tensors
 
 MAX_FILE_BYTES = 256 << 20
 _USUAL_SIDE = 11  # The largest kernel of the well-known networks: AlexNet's first.
@@ -26,12 +27,22 @@ def named_kernel(source: object) -> str | None:
 def is_file(source: object) -> bool:
     """Whether a kernel or a bias is given as a file. Names and numbers come first."""
     if isinstance(source, str) and not named_kernel(source):
-        if _FILE_NAME.fullmatch(source):
+        if _FILE_NAME.fullmatch(source) or Address.of(source).is_tensor:
             return True
         # Not `isfile`: the shell's `<(...)` is a pipe.
         has_letter = re.search("[A-Za-z]", source)
         return bool(has_letter) and os.path.exists(source) and not os.path.isdir(source)
     return isinstance(source, os.PathLike)
+
+
+def layer_parts(source: Any) -> tuple[str, str | None] | None:
+    """For a layer named as `FILE:conv1`, the sources of its weights and of its bias, if any."""
+    if not is_file(source) or (address := Address.of(source)).name is None:
+        return None
+    with context(f"kernel file {os.fspath(source)}", UsageError):
+        parts = _parts_of_layer(*address)
+    weights, bias = (f"{os.fspath(source)}.{part}" for part in ("weight", "bias"))
+    return (weights, bias if "bias" in parts else None) if "weight" in parts else None
 
 
 def load_kernel(source: Any, layout: str | None, size: Pair | None, sigma: float | None) -> Kernel:
@@ -63,30 +74,63 @@ def load_numbers(source: Any, what: str) -> tuple[float, ...]:
         row = _load(source, what)
     if max(row.shape) != len(row.weights):
         raise UsageError(f"a {what} is one row or column of numbers, but has shape {row.shape}")
-    return row.weights if row.divisor == 1 else tuple(w / row.divisor for w in row.weights)
+    return tuple(row.weights if row.divisor == 1 else (w / row.divisor for w in row.weights))
 
 
-def files_of(source: object) -> tuple[str, ...]:
+def files_of(source: Any) -> tuple[str, ...]:
     """The file that these weights or numbers are read from, if any."""
-    return (str(source),) if is_file(source) else ()
+    return (Address.of(source).path,) if is_file(source) else ()
 
 
 def _load(source: Any, what: str, layout: str | None = "oihw") -> Kernel:
     if is_file(source):
-        with context(f"{what} file {os.fspath(source)}", UsageError), open(source, "rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-            if len(data) > MAX_FILE_BYTES:
-                raise UsageError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-            if data.startswith(b"\x93NUMPY"):
-                from poolconv.image.npy import load_npy
-
-                return _from_array(load_npy(io.BytesIO(data)), layout)
-            return _from_text(grids.decode(data), typed=False)
+        with context(f"{what} file {os.fspath(source)}", UsageError):
+            address = Address.of(source)
+            if address.is_tensor:
+                return _from_tensor(*address, layout)
+            return _from_file(address.path, layout)
     if isinstance(source, str):
         with context(f"{what} {excerpt(source)}", UsageError):
             return _from_text(source, typed=True)
     with context(what, UsageError):
         return _from_array(source, layout)
+
+
+@kept_while_unchanged
+def _parts_of_layer(path: str, name: str) -> tuple[str, ...]:
+    with open_tensors(path) as tensors:
+        if name in tensors.names:
+            return ()
+        parts = tuple(part for part in ("weight", "bias") if f"{name}.{part}" in tensors.names)
+        shape = tensors.entry(f"{name}.weight").shape if "weight" in parts else None
+    if shape is not None and len(shape) != 4:
+        raise UsageError(
+            f"its weights have shape {shape}, but a conv layer's are (out, in, height, width); "
+            "a batch norm goes in --norm"
+        )
+    return parts
+
+
+@kept_while_unchanged
+def _from_tensor(path: str, name: str | None, layout: str | None) -> Kernel:
+    with open_tensors(path) as tensors:
+        if not name:
+            raise UsageError("name a tensor, as in FILE:conv1; `poolconv kernels FILE` lists them")
+        array = tensors.read(name)
+    return _from_array(array, layout)
+
+
+@kept_while_unchanged
+def _from_file(path: str, layout: str | None) -> Kernel:
+    with open(path, "rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+    if data.startswith(b"\x93NUMPY"):
+        from poolconv.image.npy import load_npy
+
+        return _from_array(load_npy(io.BytesIO(data)), layout)
+    return _from_text(grids.decode(data), typed=False)
 
 
 def _from_text(text: str, *, typed: bool) -> Kernel:
@@ -99,7 +143,7 @@ def _from_array(source: Any, layout: str | None) -> Kernel:
     import numpy as np
 
     try:
-        array = np.atleast_2d(source)
+        array = np.atleast_2d(np.asarray(source))
     except ValueError:
         raise UsageError("the rows must all be the same length") from None
     if array.dtype.kind not in "biuf" or not array.size:
@@ -112,12 +156,8 @@ def _from_array(source: Any, layout: str | None) -> Kernel:
         )
     if array.ndim == 4 and layout == "hwio":
         array = array.transpose(3, 2, 0, 1)
-    weights = array.astype(np.float64).ravel().tolist()
-    if array.ndim == 4 and not np.array_equal(array, np.rint(array)):  # Trained weights.
-        if not math.isfinite(sum(weights)):
-            raise UsageError("weights must be finite numbers")
-        return Kernel(array.shape, tuple(weights))
-    return exact_kernel(array.shape, [(weight, 1) for weight in weights])
+    is_unusual = array.dtype.kind == "b" or array.itemsize > 8
+    return array_kernel(array.astype(np.float64) if is_unusual else array)
 
 
 def _could_be_hwio(height: int, width: int, inputs: int, outputs: int) -> bool:

@@ -101,17 +101,20 @@ class BandAcross:
 
 
 class Mixing:
-    """A layer's 4-D weights: a few rows of windows at a time, times one matrix."""
+    """A layer's 4-D weights: a few rows of windows at a time, times one matrix for each group."""
 
-    def __init__(self, weights: Array, dtype: DType) -> None:
-        self.matrix = weights.transpose(2, 3, 1, 0).reshape(-1, len(weights)).astype(dtype, "C")
+    def __init__(self, weights: Array, groups: int, dtype: DType) -> None:
+        by_group = weights.reshape(groups, -1, *weights.shape[1:]).transpose(0, 3, 4, 2, 1)
+        self.matrices = by_group.astype(dtype, "C").reshape(groups, -1, by_group.shape[-1])
 
     def __call__(self, padded: Array, patch: Patch) -> Array:
-        windows = patch.windows(compact(padded, self.matrix.dtype))
-        depth, outputs = self.matrix.shape
-        result = np.empty((*patch.size, outputs), self.matrix.dtype)
-        cells = max(_CHUNK_BYTES // (depth * result.itemsize), 256)
+        groups, depth, outputs = self.matrices.shape
+        windows = patch.windows(compact(padded, self.matrices.dtype))
+        windows = windows.reshape(*windows.shape[:4], groups, -1)
+        result = np.empty((*patch.size, groups * outputs), self.matrices.dtype)
+        cells = max(_CHUNK_BYTES // (groups * depth * result.itemsize), 256)
         for part in chunks(*patch.size, cells):
-            samples = windows[part].reshape(-1, depth)
-            np.matmul(samples, self.matrix, out=result[part].reshape(-1, outputs))
+            samples = windows[part].transpose(4, 0, 1, 2, 3, 5).reshape(groups, -1, depth)
+            out = result[part].reshape(-1, groups, outputs).swapaxes(0, 1)
+            np.matmul(samples, self.matrices, out=out)
         return result

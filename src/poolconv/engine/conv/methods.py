@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from poolconv.engine.blocks import MANY_CHANNELS, compact
+from poolconv.engine.conv.depthwise import Depthwise
 from poolconv.engine.conv.matrices import GROUP, BandAcross, BandDown, Mixing
 from poolconv.engine.conv.taps import Taps
 from poolconv.engine.folds import fold_windows
-from poolconv.engine.values import Gain, Values, exact_float
+from poolconv.engine.values import INT64, Gain, Values, exact_float, holds
 from poolconv.engine.windows import Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import FLOAT64, Array, DType
@@ -24,6 +25,7 @@ _GATHER_COST = 12  # Picking one sample out of a strided row.
 _MOST_WASTE = 6  # Taps sum every column at small strides, and gather at larger ones.
 _CLEAR_WIN = 4  # Taps are not even set up if a band matrix beats their best case by this.
 _DEEPEST_DOWN, _DEEPEST_ACROSS = 1 << 21, 1 << 14  # Beyond these, a band matrix is too large.
+_MANY_FILTERS = 8  # With this many for each input channel, BLAS beats the depthwise sums.
 
 
 class Method(NamedTuple):
@@ -45,7 +47,10 @@ class _Sums(NamedTuple):
 def gain_of(weights: Array) -> Gain:
     """The greatest gain among the output channels. Whole weights add up without limit."""
     by_output = weights.reshape(len(weights) if weights.ndim == 4 else 1, -1)
-    kind = object if weights.dtype.kind == "i" else float
+    kind: type = float
+    if weights.dtype.kind == "i":
+        low, high = (int(end) * by_output.shape[1] for end in (weights.min(), weights.max()))
+        kind = np.int64 if holds(INT64, low, high) else object
     positive, negative = np.maximum(by_output, 0), np.minimum(by_output, 0)
     return Gain(max(positive.sum(1, kind).tolist()), min(negative.sum(1, kind).tolist()))
 
@@ -57,7 +62,7 @@ def choose_method(weights: Array, rows: Axis, columns: Axis, values: Values) -> 
     wanted = _Sums(rows, columns, values.channels, total.dtype, blas)
     if weights.ndim == 4:
         dtype = total.dtype if blas is None else blas
-        return Method(Mixing(weights, dtype), dtype, 0)
+        return Method(_layer_sums(weights, columns, values, dtype), dtype, 0)
 
     methods = _one_pass_methods(weights, wanted)
     if weights.size > 1 and (weights == 1).all():
@@ -67,6 +72,24 @@ def choose_method(weights: Array, rows: Axis, columns: Axis, values: Values) -> 
         methods.append(_two_passes(*factors, wanted))
     best = min(methods, key=lambda method: method.cost)
     return best if values.is_finite else _minding_nan(best, weights)
+
+
+def _layer_sums(weights: Array, columns: Axis, values: Values, dtype: DType) -> Correlate:
+    outputs, inputs = weights.shape[:2]
+    groups = values.channels // inputs
+    mixing = Mixing(weights, groups, dtype)
+    if groups == 1 or inputs > 1 or outputs >= groups * _MANY_FILTERS:
+        return mixing
+    depthwise = Depthwise(weights, groups, columns.stride, dtype)
+    if values.is_finite or weights.dtype.kind == "f":
+        return depthwise
+
+    def correlate(padded: Array, patch: Patch) -> Array:
+        """Numerators can overflow where their fraction does not, and `einsum` would not tell."""
+        sums = depthwise(padded, patch)
+        return sums if np.isfinite(sums).all() else mixing(padded, patch)
+
+    return correlate
 
 
 def _one_pass_methods(weights: Array, wanted: _Sums) -> list[Method]:

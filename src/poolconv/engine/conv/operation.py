@@ -16,7 +16,7 @@ from poolconv.ratios import as_ratio
 
 
 class Convolution(NamedTuple):
-    weights: Array  # (rows, columns), or (outputs, inputs, rows, columns) to mix the channels.
+    weights: Array  # (rows, columns), or (outputs, inputs of one group, rows, columns) to mix.
     divisor: int
     bias: tuple[float, ...]  # One for all output channels, or one for each.
     rows: Axis
@@ -30,8 +30,10 @@ def convolve(conv: Convolution, values: Values) -> Operation:
     operation = (exact and _exact(exact, values)) or _approximate(conv, values)
     if conv.weights.ndim == 2:
         return operation
+    outputs, inputs = conv.weights.shape[:2]
     return operation._replace(
-        values=operation.values._replace(channels=len(conv.weights)), groups=1
+        values=operation.values._replace(channels=outputs),
+        groups=values.channels // inputs,
     )
 
 

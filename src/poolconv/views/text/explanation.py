@@ -41,19 +41,20 @@ def explanation_view(explanation: Explanation, width: int) -> View:
 def _tables(calculation: Calculation, width: int) -> Iterator[str]:
     """The window and, if the step has weights, those and the products."""
     window, (_, weights, products) = calculation.window, calculation.arithmetic
-    channels = window.samples.shape[2]
+    inputs, channels = calculation.inputs, len(calculation.inputs)
     for channel in range(min(channels, _MOST_CHANNELS)):
         blocks = [_window(window, channel, shows_padding=weights is not None)]
         if weights is not None and products is not None:
-            if channels > 1:
-                yield f"Input channel {channel}: sum {number(products[:, :, channel].sum())}"
+            if calculation.layer.step.mixes_channels and calculation.layer.input.channels > 1:
+                total = number(products[:, :, channel].sum())
+                yield f"Input channel {inputs[channel]}: sum {total}"
             blocks.append(["kernel", "", *_aligned(_cells(weights[:, :, channel]))])
             blocks.append(["products", "", *_aligned(_cells(products[:, :, channel]))])
         yield from _side_by_side(blocks, width)
         yield ""
     if channels > _MOST_CHANNELS and products is not None:
         rest = number(products[:, :, _MOST_CHANNELS:].sum())
-        yield f"Input channels {_MOST_CHANNELS} to {channels - 1}: sum {rest}"
+        yield f"Input channels {inputs[_MOST_CHANNELS]} to {inputs[-1]}: sum {rest}"
     if not window.real.all():
         yield "( ) marks padding."
     if window.missing is not None and window.missing.any():
