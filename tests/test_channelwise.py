@@ -190,7 +190,7 @@ def test_a_long_plan_shows_the_working_only_where_a_size_changes(cli):
         "20",
         "25",
     ]
-    assert len(lines) < 110
+    assert len(lines) < 80
 
 
 def test_replace_makes_the_step_anew():

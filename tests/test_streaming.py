@@ -149,6 +149,15 @@ def test_a_jpegs_own_pictures_are_not_frames():
     assert_same(samples_of("two.jpg"), np.stack([Image.open(io.BytesIO(photo))] * 2))
 
 
+@posix_only
+def test_one_frame_of_a_pipe_does_not_break_it():
+    Path("many").write_bytes(encoded(noise((300, 300, 3)), "ppm") * 9)
+    line = (
+        f"set -o pipefail; cat many | {subprocess.list2cmdline(COMMAND)} pool - --frame 0 -o a.png"
+    )
+    assert subprocess.run(["bash", "-c", line]).returncode == 0
+
+
 def test_a_piped_picture_of_another_size_is_named():
     result = spawn("pool -", input=encoded(noise((4, 4)), "png") + encoded(noise((6, 4)), "png"))
     assert (result.returncode, b"frame 1 (4x6) differs" in result.stderr) == (1, True)
@@ -260,6 +269,7 @@ def test_the_default_limit_bounds_only_what_is_held(cli, monkeypatch, tiny_tiles
     monkeypatch.setattr(limits, "HELD_PIXELS", 10_000)
     if held:
         assert "over the limit of 10,000 pixels" in cli.refuses(line)
+        assert "out.webp" in line or "a real run would stop" in cli(f"{line} --dry-run").out
     else:
         cli(line)
     assert "--max-pixels" in cli.refuses(f"{line} --max-pixels 19999")

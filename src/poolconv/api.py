@@ -142,6 +142,8 @@ def run_file(
         outputs.check([destination, *step_files], [source, *(f for s in steps for f in s.files)])
         if outputs.skip_existing and is_finished(destination.path):
             return Report(source, destination.path, "skipped"), []
+        if step_files:
+            job.check_values()
         report = job.write(destination, progress=progress)
         if options.dry_run:
             return report, []

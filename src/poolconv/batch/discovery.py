@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from poolconv.batch.unsupported import UNSUPPORTED
 from poolconv.errors import UsageError
 from poolconv.formats.registry import BY_SUFFIX, suffix_of
+from poolconv.formats.unsupported import UNSUPPORTED
 from poolconv.runtime.files import identity
 
 

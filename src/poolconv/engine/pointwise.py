@@ -54,6 +54,16 @@ def on_colours(
     return Operation(compute, result, result.dtype.itemsize)
 
 
+def divide(values: Values) -> Operation:
+    """Fractions as floats."""
+    plain = values.divided()
+
+    def compute(block: Array, patch: Patch) -> Array:
+        return compact(quotients(block, values, plain.dtype), plain.dtype)
+
+    return Operation(compute, plain, plain.dtype.itemsize)
+
+
 def quantize(name: str, rule: str, values: Values) -> Operation:
     """It ends a pass, whose rounding does the work and counts what saturates."""
     dtype = np.dtype(name)

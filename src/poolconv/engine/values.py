@@ -55,6 +55,7 @@ class Values(NamedTuple):
     opaque: float  # The alpha of an opaque pixel.
     missing: bool = False  # Whether blocks are masked arrays.
     may_round: bool = False  # Whether whole numbers past 64 bits may become float64.
+    is_rounded: bool = False  # Whether the final result is stored as integers.
     is_fraction: bool = False
     divisor: int = 1
 
@@ -72,9 +73,12 @@ class Values(NamedTuple):
         """An input's values. What is `stored_as` integers is never first rounded to float32."""
         may_round = stored_as is not None and stored_as == FLOAT64
         is_wide = may_round or dtype.itemsize >= (8 if dtype.kind == "f" else 4)
-        real = FLOAT64 if is_wide or (stored_as is not None and stored_as.kind != "f") else FLOAT32
+        is_rounded = stored_as is not None and stored_as.kind != "f"
+        real = FLOAT64 if is_wide or is_rounded else FLOAT32
         native = dtype.newbyteorder("=")
-        return cls(native, *limits(dtype), real, channels, alpha, opaque, missing, may_round)
+        return cls(
+            native, *limits(dtype), real, channels, alpha, opaque, missing, may_round, is_rounded
+        )
 
     @property
     def is_whole(self) -> bool:

@@ -39,6 +39,10 @@ class Input:
         notes, dropped = self._reader.notes, sorted(self._reader.dropped)
         return [*notes, f"not carried: {', '.join(dropped)}"] if dropped else notes
 
+    def drain(self) -> None:
+        """Take what is left in a pipe, so that the program that fills it does not fail."""
+        self._reader.source.drain()
+
     def close(self) -> None:
         self._reader.close()
 

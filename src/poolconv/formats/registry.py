@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from poolconv.errors import PoolconvError, choose, context
+from poolconv.formats.unsupported import UNSUPPORTED
 
 if TYPE_CHECKING:
     from poolconv.formats.reader import Reader
@@ -158,9 +159,12 @@ _ALL = (
 )
 FORMATS = {format.name: format for format in _ALL}
 BY_SUFFIX = {suffix: format for format in _ALL for suffix in format.suffixes}
-_BY_NAME = {suffix[1:]: format for suffix, format in BY_SUFFIX.items()} | {"text": FORMATS["txt"]}
+_BY_NAME = {suffix[1:]: format for suffix, format in BY_SUFFIX.items()} | FORMATS
+_BY_NAME["text"] = FORMATS["txt"]
 _OTHERS = {
-    "HEIF": rb"....ftyp",
+    "HEIF": rb"....ftyp(he|m[is]f1)",
+    "y4m video": rb"YUV4MPEG2",
+    "video": rb"....ftyp|\x1a\x45\xdf\xa3|RIFF....AVI ",
     "JPEG XL": rb"\xff\x0a|....JXL ",
     "JPEG 2000": rb"....jP  |\xff\x4f\xff\x51",
     "PDF": rb"%PDF-",
@@ -192,16 +196,17 @@ def recognise(head: bytes, suffix: str) -> Format:
     """The format, by content. Only what claims to be no picture is taken for a grid."""
     if not head:
         raise PoolconvError("it is empty")
+    if UNSUPPORTED.get(suffix) == "camera raw" and head.startswith((b"II", b"MM")):
+        raise PoolconvError("unsupported camera raw file; develop it to PNG or TIFF first")
     claimed = BY_SUFFIX.get(suffix)
     if format := by_magic(head):
         return format
-    if head.startswith(b"YUV4MPEG2"):
-        raise PoolconvError(
-            "unsupported y4m video; have ffmpeg send pictures, with `-f image2pipe -c:v ppm`"
-        )
     for title, magic in _OTHERS.items():
         if re.match(magic, head, re.DOTALL):
-            raise PoolconvError(f"unsupported {title} file; convert it to PNG, TIFF or NPY")
+            way_out = "convert it to PNG, TIFF or NPY"
+            if title.endswith("video"):
+                way_out = "have ffmpeg send pictures, with `-f image2pipe -c:v ppm`"
+            raise PoolconvError(f"unsupported {title} file; {way_out}")
     if claimed and not claimed.is_text:
         raise PoolconvError(f"corrupt {claimed.title}: it does not begin as any picture does")
     return claimed or FORMATS["txt"]

@@ -7,6 +7,7 @@ import stat
 import sys
 from typing import IO, cast
 
+from poolconv.errors import ReadError, context
 from poolconv.runtime.files import STANDARD
 
 _BUFFER_BYTES = 8 << 10  # Small, since readers hop between headers; large reads bypass it.
@@ -20,7 +21,7 @@ class Source:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._ahead = io.BytesIO()  # What a pipe gave that is not yet used.
-        self.size = _size(file)
+        self.size, self._has_ended = _size(file), False
 
     @classmethod
     def open(cls, path: str) -> "Source":
@@ -42,7 +43,10 @@ class Source:
             from shutil import copyfileobj
             from tempfile import TemporaryFile
 
-            with self._file as pipe:
+            with (
+                self._file as pipe,
+                context("cannot keep a copy in the temporary folder (TMPDIR)", ReadError),
+            ):
                 self._file = TemporaryFile()  # noqa: SIM115
                 self._file.write(self._ahead.read())
                 copyfileobj(pipe, self._file, _PIPE_BYTES)
@@ -64,7 +68,13 @@ class Source:
 
     def some(self, most: int = _PIPE_BYTES) -> bytes:
         """What has come so far: nothing only at the end."""
-        return self._ahead.read(most) or self._file.read(most)
+        data = self._ahead.read(most) or self._file.read(most)
+        self._has_ended |= not data
+        return data
+
+    def drain(self) -> None:
+        while self.is_pipe and not self._has_ended:
+            self.some()
 
     def put_back(self, data: bytes) -> None:
         """Undo the reading of these last bytes."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
@@ -16,7 +15,7 @@ from poolconv.engine.execute import Bands, Execution
 from poolconv.engine.tiles import Stage
 from poolconv.engine.values import Values
 from poolconv.engine.windows import Operation
-from poolconv.errors import PoolconvError, context
+from poolconv.errors import PoolconvError, ReadError, context
 from poolconv.geometry import Mirror
 from poolconv.image.arrays import FLOAT64, Array, DType, stack_rows
 from poolconv.image.frames import Frame, Series
@@ -69,10 +68,11 @@ class Computation:
             twin._stored_as = dtype
         return twin
 
-    def in_colours(self) -> Computation:
-        """For steps on a palette's indices: the same choices, shown as their colours."""
-        twin = Computation(self.series, self.plan.steps, replace(self.options, palette="colours"))
-        twin._conversions, twin._late_colours = self._conversions, twin._conversions[-1].operation
+    def on_indices(self) -> Computation:
+        """For a palette picture: the steps choose among its indices, and give those as colours."""
+        twin = copy(self)
+        *twin._conversions, look_up = self._conversions
+        twin._late_colours = look_up.operation
         return twin
 
     @property
@@ -116,7 +116,10 @@ class Computation:
     def _frames(self, threads: int) -> Iterator[Frame]:
         self.check_held()
         for number, frame in enumerate(self.series.frames(threads), 1):
-            self.limits.check_streamed("the image", self.header.shape, number)
+            try:
+                self.limits.check_streamed("what has come so far", self.header.shape, number)
+            except PoolconvError as error:
+                raise ReadError(str(error)) from None
             height = self.series.header.shape.height
             yield _WatchedFrame(frame, height, self.on_read) if self.on_read else frame
 
@@ -212,7 +215,12 @@ def compile_plan(
             stages.append(Stage.pointwise(late_colours, layer.input._replace(channels=1)))
             late_colours = None
         given = stages[-1].operation.values if stages else values
-        is_rounded = any(later.step.rounds_to for later in plan.layers[number - 1 :])
+        is_rounded = values.is_rounded or any(
+            one.step.rounds_to for one in plan.layers[number - 1 :]
+        )
+        if given.is_fraction and not is_rounded:  # As a pipe of NPY between the steps would.
+            stages.append(Stage.pointwise(pointwise.divide(given), layer.input))
+            given = given.divided()
         given = given._replace(
             real=np.result_type(given.real, FLOAT64 if is_rounded else values.real)
         )

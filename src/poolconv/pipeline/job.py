@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import reduce
 from typing import Self, TypeAlias
 
-from poolconv.engine.rounding import Counts
+from poolconv.engine.rounding import Counts, NodataTakenError
 from poolconv.errors import PoolconvError, ReadError, UsageError, context
 from poolconv.formats.reading import Input, OneFrame
 from poolconv.formats.registry import FORMATS, Format, Holds
@@ -42,6 +42,8 @@ class Job:
         """`inspected` says that the pixels will be wanted again, for pictures or single steps."""
         self.source, self.options, self._name = source, options, shown(source, "input")
         twice = inspected or (options.range in ("signed", "normalize") and not options.dry_run)
+        # A result that turns out to equal the no-data value means starting again.
+        twice |= options.nodata not in (None, "none") and format is FORMATS["tiff"]
         with context(self._name), ExitStack() as on_error:
             self._input = Input(source, options, twice=twice)
             on_error.callback(self.close)
@@ -58,8 +60,10 @@ class Job:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, error: object, *details: object) -> None:
+        with closing(self):
+            if error is None:
+                self._input.drain()
 
     def close(self) -> None:
         self._input.close()
@@ -85,7 +89,14 @@ class Job:
         """Write the result of the steps. A dry run only reports."""
         if progress:
             self._report_progress_to(progress)
-        return self._write(self._computations, self.format, destination, threads)
+        try:
+            return self._write(self._computations, self.format, destination, threads)
+        except NodataTakenError:
+            if self.format.is_array:  # Part of it may have gone out.
+                raise
+        return self._write(
+            self._computations, self.format, destination, threads, nodata_is_taken=True
+        )
 
     def check_values(self) -> None:
         """Fail now, before anything is written, if `write_values` would for any step."""
@@ -113,7 +124,9 @@ class Job:
     def _values(self, series: Series, steps: int) -> Computation:
         dtype = self.options.dtype if self.options.dtype == "float64" else None
         options = replace(self.options, dtype=dtype, range=None)
-        return Computation(series, self.plan.steps[:steps], options)
+        as_written = keeps_palette(series.header, self.plan.steps, self.format, self.options)
+        computation = Computation(series, self.plan.steps[:steps], options)
+        return computation.on_indices() if as_written and options.palette is None else computation
 
     def _write(
         self,
@@ -121,9 +134,24 @@ class Job:
         format: Format,
         destination: Destination,
         threads: int | None,
+        *,
+        nodata_is_taken: bool = False,
     ) -> Report:
         with context(self._name), ExitStack() as cleanup:
-            results = self._results(computations, format, destination, threads)
+            end_to_end = Holds.END_TO_END in format.holds and destination.is_stream
+            if len(computations) > 1 and not (end_to_end or Holds.SERIES in format.holds):
+                raise PoolconvError(
+                    f"{format.title} cannot hold pages of different sizes or kinds; "
+                    "choose one with --frame, or write TIFF"
+                )
+            threads = threads or thread_count(self.options.jobs)
+            results = [
+                Result(one, format, threads, end_to_end, nodata_is_taken=nodata_is_taken)
+                for one in computations
+            ]
+            if not self.options.dry_run:
+                for computation in computations:
+                    computation.check_held()
             label = f"cannot write {shown(destination.path, 'output')}"
             with context(label, unless=(ReadError, UsageError)):
                 if self.options.dry_run:
@@ -136,7 +164,7 @@ class Job:
                     writer.write(results)
         report = self._report(destination, format, results, writer.notes)
         counts = [result.missing for result in results if result.missing]
-        low, high, _ = reduce(Counts.plus, (result.clipped for result in results))
+        low, high, _ = reduce(Counts.plus, (result.counts for result in results))
         report = report._replace(
             status="written",
             frames=sum(result.frames_done for result in results),
@@ -148,22 +176,6 @@ class Job:
         if revised := writer.revised:
             return report._replace(frames=revised.frame_count, shape=revised.shape)
         return report
-
-    def _results(
-        self,
-        computations: list[Computation],
-        format: Format,
-        destination: Destination,
-        threads: int | None,
-    ) -> list[Result]:
-        threads = threads or thread_count(self.options.jobs)
-        end_to_end = Holds.END_TO_END in format.holds and destination.is_stream
-        if len(computations) > 1 and not (end_to_end or Holds.SERIES in format.holds):
-            raise PoolconvError(
-                f"{format.title} cannot hold pages of different sizes or kinds; "
-                "choose one with --frame, or write TIFF"
-            )
-        return [Result(one, format, threads, end_to_end) for one in computations]
 
     def _report(
         self,
@@ -181,6 +193,8 @@ class Job:
             for plan in (result.computation.plan for result in results)
             if plan.input != self.plan.input
         )
+        if self.options.dry_run:
+            notes += filter(None, map(_refusal, self._computations))
         return Report(
             self.source,
             destination.path,
@@ -210,6 +224,15 @@ class Job:
 
         for computation in self._computations:
             computation.on_read = advance
+
+
+def _refusal(computation: Computation) -> str | None:
+    """A dry run holds nothing, so it only tells of the limit on that."""
+    try:
+        computation.check_held()
+    except PoolconvError as error:
+        return f"a real run would stop: {error}"
+    return None
 
 
 def _check_folder(destination: Destination) -> None:

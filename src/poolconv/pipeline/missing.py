@@ -33,9 +33,13 @@ def as_stored(nodata: float, dtype: DType) -> float | None:
     if dtype.kind != "f":
         return int(nodata) if holds(dtype, nodata, nodata) and nodata == int(nodata) else None
     largest = float(np.finfo(dtype).max)
-    if math.isclose(abs(nodata), largest, rel_tol=_NEAR):
-        return math.copysign(largest, nodata)
-    return None if largest < abs(nodata) < math.inf else dtype.type(nodata).item()
+    if largest < abs(nodata) < math.inf:
+        return math.copysign(largest, nodata) if _is_largest(nodata, dtype) else None
+    return float(dtype.type(nodata))
+
+
+def _is_largest(value: float, dtype: DType) -> bool:
+    return dtype.kind == "f" and math.isclose(abs(value), np.finfo(dtype).max.item(), rel_tol=_NEAR)
 
 
 class _Unmasked(ConvertedSeries):
@@ -91,6 +95,8 @@ def masked(band: Array, nodata: float | None, alpha: bool) -> Array:
     samples, missing = np.asarray(band), np.ma.getmask(band)
     if nodata is not None:
         found = np.isnan(samples) if math.isnan(nodata) else samples == nodata
+        if _is_largest(nodata, samples.dtype):
+            found |= samples == math.copysign(np.finfo(samples.dtype).max.item(), nodata)
         if alpha:
             found[..., -1] = found[..., :-1].all(axis=-1)
         missing = found if missing is np.ma.nomask else found | missing

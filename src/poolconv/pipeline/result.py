@@ -50,10 +50,6 @@ class Result:
         self._spooled: Computation | None = None
 
     @property
-    def clipped(self) -> Counts:
-        return self.counts
-
-    @property
     def missing(self) -> tuple[int, int] | None:
         """Samples in and out, if there can be such."""
         given = self.computation.missing
@@ -65,7 +61,6 @@ class Result:
 
     def prepare(self, cleanup: ExitStack) -> None:
         """Find what a writer must know first, and only the pixels can tell."""
-        self.computation.check_held()
         if (rule := self.computation.options.range) in ("signed", "normalize"):
             self._type = stretched(self._type, rule, *self._extremes())
         if self.header.frames is None and Holds.FRAMES in self._format.holds:

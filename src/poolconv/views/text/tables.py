@@ -16,6 +16,7 @@ from poolconv.views import phrases
 View = Iterator[Table | Text | str]  # A plain string is one line, printed as it is.
 
 _LEAST_FIRST_COLUMN = 14
+_MOST_RULED_STEPS = 8  # More are numbered instead, and set closely.
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[list[str]]], width: int) -> Table:
@@ -33,12 +34,14 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[list[str]]], width: in
 
 def steps_table(plan: Plan, width: int) -> Table:
     rows = []
-    for layer in plan.layers:
-        remarks, dropped = [f"({layer.step.remark})"] if layer.step.remark else [], layer.dropped
+    is_long = len(plan.layers) > _MOST_RULED_STEPS
+    for number, layer in enumerate(plan.layers, 1):
+        label, dropped = phrases.step_label(layer.step), layer.dropped
+        remarks = [f"({layer.step.remark})"] if layer.step.remark else []
         losses = [*phrases.by_side(dropped), count(dropped.pixels, "pixel")]
         rows.append(
             [
-                [phrases.step_label(layer.step), *remarks],
+                [f"{number}. {label}"] if is_long else [label, *remarks],
                 [str(layer.input)],
                 [str(layer.output)],
                 phrases.padding(layer.padding),
@@ -46,7 +49,9 @@ def steps_table(plan: Plan, width: int) -> Table:
             ]
         )
     axes = "WxHxC" if max(plan.input.channels, plan.output.channels) > 1 else "WxH"
-    return table(["Step", f"Input\n{axes}", f"Output\n{axes}", "Padding", "Dropped"], rows, width)
+    steps = table(["Step", f"Input\n{axes}", f"Output\n{axes}", "Padding", "Dropped"], rows, width)
+    steps.show_lines &= not is_long
+    return steps
 
 
 def unread_line(plan: Plan) -> str:
@@ -55,7 +60,7 @@ def unread_line(plan: Plan) -> str:
             return "Unread: none; what was dropped also reached other windows, which were kept."
         return "Unread: none; every input pixel is read."
     share = phrases.share(unread.pixels, plan.input.pixels)
-    return f"Unread: {phrases.loss(unread)}, {share} of the input."
+    return f"Unread: {phrases.loss(unread, plan.input)}, {share} of the input."
 
 
 def report_view(report: Report, width: int) -> View:
