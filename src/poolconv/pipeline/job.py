@@ -141,7 +141,7 @@ class Job:
             end_to_end = Holds.END_TO_END in format.holds and destination.is_stream
             if len(computations) > 1 and not (end_to_end or Holds.SERIES in format.holds):
                 raise PoolconvError(
-                    f"{format.title} cannot hold pages of different sizes or kinds; "
+                    f"{format.title} cannot hold several series, such as pages of two sizes; "
                     "choose one with --frame, or write TIFF"
                 )
             threads = threads or thread_count(self.options.jobs)
