@@ -84,7 +84,7 @@ def test_the_listing_keeps_names_as_text(cli, model):
 @pytest.mark.parametrize(
     ("step", "message"),
     [
-        ("--conv {}:conv3", "the nearest are 'conv2', 'conv1'"),
+        ("--conv {}:conv3", "the nearest are 'conv1', 'conv2'"),
         ("--conv {}", "name a tensor"),
         ("--conv {}:", "name a tensor"),
         ("--conv {}:bn1", "a batch norm goes in --norm"),

@@ -109,11 +109,14 @@ def _suffix(path: str) -> str:
 
 
 def _hint(name: str, names: Collection[str]) -> str:
-    from difflib import get_close_matches
+    from difflib import SequenceMatcher, get_close_matches
 
-    layers = dict.fromkeys(known.removesuffix(".weight") for known in names)
-    longer = sorted((known for known in layers if name in known), key=len)
-    near = list(dict.fromkeys([*longer, *get_close_matches(name, layers)]))[:3]
+    def distance(known: str) -> tuple[bool, float, str]:
+        return name not in known, -SequenceMatcher(None, name, known).ratio(), known
+
+    layers = {known.removesuffix(".weight") for known in names}
+    alike = get_close_matches(name, layers, n=len(layers) + 1)
+    near = sorted({*alike, *(known for known in layers if name in known)}, key=distance)[:3]
     listing = "`poolconv kernels FILE` lists them"
     return f"the nearest are {', '.join(map(repr, near))}, and {listing}" if near else listing
 
