@@ -1,9 +1,11 @@
 """Grouped and depthwise convolution."""
 
+import random
+
 import numpy as np
 import pytest
 import reference
-from generators import noise
+from generators import noise, random_groups, random_window, steps_of
 
 from poolconv import Conv, apply, plan
 
@@ -20,6 +22,23 @@ def test_depthwise_rows_longer_than_a_run(channels, width, multiplier, stride):
     image, weights = noise((4, width, channels)), noise((channels * multiplier, 1, 2, 3), "int8")
     actual = apply(image, Conv(weights, groups=channels, stride=stride), layout="hwc")
     assert actual.tolist() == by_reference(image, weights, channels, stride).tolist()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_normalised_and_quantised_groups_are_exact(seed, tiny_tiles):
+    rng = random.Random(seed)
+    image = noise((9, 11, channels := rng.choice((2, 4, 6))), seed=seed)
+    groups = random_groups(rng, channels)
+    weights = noise((groups * rng.choice((1, 2)), channels // groups, 2, 3), "int8", seed) / 10
+    layer = {"kernel": weights, "groups": groups, "pad_mode": "zeros", "flip_kernel": False}
+    specs = [
+        ("norm", {"mean": [rng.randint(0, 255) for _ in range(channels)], "std": 64}),
+        ("conv", random_window(rng) | layer | {"bias": 0.5}),
+        ("quantize", {"type": "int8", "rounding": rng.choice(("half-even", "floor"))}),
+    ]
+    tiny_tiles(rng.choice((1 << 20, 300)))
+    actual = apply(image, steps_of(specs), layout="hwc")
+    assert actual.tolist() == reference.run(image, specs).tolist()
 
 
 @pytest.mark.parametrize("multiplier", [1, 2, 3])
