@@ -204,3 +204,9 @@ def test_npy_is_never_unpickled(cli):
     np.save("trap.npy", np.array([Trap()], object))
     assert "unsupported" in cli.refuses("flip trap.npy")
     assert "unsupported" in cli.refuses("conv duck.png --kernel trap.npy", status=2)
+
+
+@pytest.mark.parametrize("header", ["row,a,b", "y,0,1", ",index,a"])
+def test_a_column_that_may_be_an_index_is_not_taken_for_pixels(cli, header):
+    Path("grid.csv").write_text(f"{header}\n0,0,20\n1,1,40\n")
+    assert "could label the rows" in cli.refuses("flip grid.csv")

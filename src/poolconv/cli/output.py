@@ -56,12 +56,7 @@ class Printer(NamedTuple):
         print(json.dumps(fields), file=self.stream, flush=True)
 
     def view(self, make: Callable[[Console], View]) -> None:
-        from rich.console import Console
+        from poolconv.views.text.console import plain_console, render
 
-        console = Console(file=self.stream, markup=False, highlight=False, emoji=False)
-        items = list(make(console))
-        console.width = 10_000  # Views fit themselves; Rich would cut numbers to make them fit.
-        with console.capture() as captured:
-            for item in items:
-                console.print(item)
-        print(captured.get(), end="", file=self.stream, flush=True)
+        console = plain_console(self.stream)
+        print(render(make(console), console), end="", file=self.stream, flush=True)

@@ -33,7 +33,7 @@ def run_single(request: Request) -> int:
     if source == STANDARD and sys.stdin.isatty() and not request.options.dry_run:
         complain("reading standard input; end it with Ctrl-D")
     if printer.prints_tables and os.path.isfile(source) and os.path.getsize(source) > _SLOW_BYTES:
-        startup.preload("poolconv.views.text.tables", "rich.console")
+        startup.preload("poolconv.views.text.console")
     try:
         report = _run(request, source, output, printer)
     except (UsageError, BrokenPipeError):

@@ -10,8 +10,10 @@ from poolconv.engine.windows import Patch
 from poolconv.errors import PoolconvError
 from poolconv.geometry import Region
 from poolconv.image.arrays import Array
+from poolconv.notebook import display
 from poolconv.pipeline.computation import Computation
 from poolconv.planning.plan import Layer
+from poolconv.spelling import number as spelled
 from poolconv.steps.arithmetic import Arithmetic, Window
 
 _MISSING = Arithmetic(["The result is missing, because of the missing samples that it reads."])
@@ -43,6 +45,15 @@ class Explanation(NamedTuple):
     @property
     def value(self) -> np.generic:
         return self.calculations[-1].window.value
+
+    def __repr__(self) -> str:
+        row, column, channel = self.calculations[-1].cell
+        return (
+            f"<Explanation: {spelled(self.value)} at row {row}, column {column}, channel {channel}>"
+        )
+
+    def _repr_mimebundle_(self, **wanted: object) -> dict[str, str]:
+        return display("explanation.explanation_view", self)
 
     def as_json(self) -> dict[str, Any]:
         window, (rows, columns), value = (

@@ -45,6 +45,8 @@ def marked(
     nodata = next(value for value in (nodata, own, limits(dtype)[0]) if value is not None)
     if format.is_array or number(nodata) != number(source.nodata):
         header = header.noting(f"missing samples are {number(nodata)}")
+    if source.masked and not format.is_array:
+        header = header.noting("the no-data value takes the place of the mask page")
     header = _in_type(header, dtype, format)._replace(nodata=nodata)
     return header, Marking(nodata, is_nodata=not math.isnan(nodata))
 

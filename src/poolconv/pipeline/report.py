@@ -3,6 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 from poolconv.geometry import Shape
+from poolconv.notebook import display
 from poolconv.planning.plan import Layer, Plan
 
 Status = Literal["written", "skipped", "planned", "failed"]
@@ -22,6 +23,13 @@ class Report(NamedTuple):
     missing: tuple[int, int] | None = None  # Samples in and out, if the input can have such.
     shape: Shape | None = None  # Of the output, which may have gained or lost channels.
     frames_known: bool = True  # A dry run cannot count the pictures in a pipe.
+
+    def __repr__(self) -> str:
+        size = f" ({self.shape}, {self.dtype})" if self.plan else ""
+        return f"<Report: {self.input!r} to {self.output!r}{size}, {self.status}>"
+
+    def _repr_mimebundle_(self, **wanted: object) -> dict[str, str]:
+        return display("tables.report_view", self)
 
     def noting(self, note: str) -> "Report":
         return self._replace(notes=(*self.notes, note))

@@ -9,8 +9,10 @@ from typing import NamedTuple
 from poolconv.bitsets import mirrored
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.geometry import Axis, Loss, Pair, Region, Shape, Sides
+from poolconv.notebook import display
 from poolconv.planning.limits import Limits
 from poolconv.planning.sizes import smallest_input
+from poolconv.spelling import count
 from poolconv.steps import Step, as_steps
 
 
@@ -50,7 +52,7 @@ class Layer(NamedTuple):
         return Region(self.input, self.rows.pixels_read(rows), self.columns.pixels_read(columns))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Plan:
     input: Shape
     layers: tuple[Layer, ...]
@@ -88,14 +90,21 @@ class Plan:
             outputs = layer.trace(outputs)
         return outputs
 
-    def first(self, count: int) -> "Plan":
-        return Plan(self.input, self.layers[:count])
+    def first(self, steps: int) -> "Plan":
+        return Plan(self.input, self.layers[:steps])
+
+    def __repr__(self) -> str:
+        steps, unread = count(len(self.layers), "step"), count(self.unread.pixels, "pixel")
+        return f"<Plan: {self.input} to {self.output} in {steps}, {unread} unread>"
+
+    def _repr_mimebundle_(self, **wanted: object) -> dict[str, str]:
+        return display("plan.plan_view", self)
 
     def check_nothing_dropped(self) -> None:
         for number, layer in enumerate(self.layers, 1):
-            if count := layer.dropped.pixels:
+            if dropped := layer.dropped.pixels:
                 raise PoolconvError(
-                    f"step {number} ({layer.step}) would drop {count} pixels of its "
+                    f"step {number} ({layer.step}) would drop {dropped} pixels of its "
                     f"{layer.input} input, which --strict forbids; "
                     "`poolconv plan` lists sizes that drop nothing"
                 )

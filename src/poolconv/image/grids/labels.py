@@ -27,14 +27,33 @@ def indexed_width(header: Line, rows: Sequence[Line], delimiter: str) -> int | N
         # It could as well be a row with a gap, so both sets of labels must be beyond doubt.
         stands_apart = not names[0] if has_corner else _stands_over_numbers(header, rows[0])
         found = stands_apart and _counts(columns) and (is_named or is_numbered)
+        if (
+            has_corner
+            and not found
+            and is_numbered
+            and len(rows) > 1
+            and starts_with_name(names[0])
+        ):
+            raise _doubtful(names[0])
     elif has_corner:
         is_sentence = delimiter == " " and bool(names[0])  # "Index of refraction"
         found = is_named or (names[0].lower() in _INDEX_TITLES and not is_sentence)
+        if not found and delimiter != " " and index[0] == "0" and is_numbered and len(rows) > 1:
+            raise _doubtful(names[0])
+        if found and columns[0].lower() in _INDEX_TITLES:  # As `reset_index` leaves it.
+            raise _doubtful(columns[0])
     else:  # It could as well be a title.
         is_delimited = delimiter != " " and len(columns) > 1 and ", " not in header.text
         stands_apart = is_delimited or _stands_over_numbers(header, rows[0])
         found = is_named or (is_numbered and stands_apart) or _quotes_only_label(rows[0])
     return len(columns) if found else None
+
+
+def _doubtful(name: str) -> PoolconvError:
+    return PoolconvError(
+        f"the column {excerpt(name)} could label the rows or hold numbers; "
+        "save with index=False, or without the header if it holds numbers"
+    )
 
 
 def has_row_names(rows: Sequence[Line], delimiter: str) -> bool:

@@ -12,6 +12,7 @@ from poolconv.pipeline.explain import Calculation, Explanation
 from poolconv.spelling import count, number
 from poolconv.steps.arithmetic import Window
 from poolconv.views import phrases
+from poolconv.views.text.fitting import aligned, sentence
 from poolconv.views.text.tables import View
 
 _MOST_SIDE = 15
@@ -24,18 +25,24 @@ def explanation_view(explanation: Explanation, width: int) -> View:
         place = f"row {row}, column {column}"
         if layer.output.channels > 1:
             place += f", channel {channel}"
-        yield Text(f"Step {calculation.number}, {phrases.step_label(layer.step)}: {place}", "bold")
+        heading = f"Step {calculation.number}, {phrases.step_label(layer.step)}: {place}"
+        yield from (Text(line, "bold") for line in phrases.wrapped(heading, width))
         if layer.step.has_window:
             yield ""
             yield from _tables(calculation, width)
-        yield from calculation.arithmetic.lines
+        for line in calculation.arithmetic.lines:
+            yield from sentence(line, width)
         if calculation.transparent and layer.step.has_window:
-            yield "Alpha takes part here: colours count as far as they are visible."
+            yield from sentence(
+                "Alpha takes part here: colours count as far as they are visible.", width
+            )
         yield ""
     yield Text(f"Result: {number(explanation.value)}", "bold")
     if 1 < len(pixel := explanation.calculations[-1].pixel) <= _MOST_CHANNELS:
-        yield f"All channels: {', '.join(map(number, pixel))} (choose with --channel)"
-    yield _origin(explanation.origin)
+        yield from sentence(
+            f"All channels: {', '.join(map(number, pixel))} (choose with --channel)", width
+        )
+    yield from sentence(_origin(explanation.origin), width)
 
 
 def _tables(calculation: Calculation, width: int) -> Iterator[str]:
@@ -43,13 +50,13 @@ def _tables(calculation: Calculation, width: int) -> Iterator[str]:
     window, (_, weights, products) = calculation.window, calculation.arithmetic
     inputs, channels = calculation.inputs, len(calculation.inputs)
     for channel in range(min(channels, _MOST_CHANNELS)):
-        blocks = [_window(window, channel, shows_padding=weights is not None)]
+        blocks = [_window(window, channel, width, shows_padding=weights is not None)]
         if weights is not None and products is not None:
             if calculation.layer.step.mixes_channels and calculation.layer.input.channels > 1:
                 total = number(products[:, :, channel].sum())
                 yield f"Input channel {inputs[channel]}: sum {total}"
-            blocks.append(["kernel", "", *_aligned(_cells(weights[:, :, channel]))])
-            blocks.append(["products", "", *_aligned(_cells(products[:, :, channel]))])
+            blocks.append(["kernel", "", *aligned(_cells(weights[:, :, channel]), width)])
+            blocks.append(["products", "", *aligned(_cells(products[:, :, channel]), width)])
         yield from _side_by_side(blocks, width)
         yield ""
     if channels > _MOST_CHANNELS and products is not None:
@@ -61,7 +68,7 @@ def _tables(calculation: Calculation, width: int) -> Iterator[str]:
         yield "-- marks a missing sample."
 
 
-def _window(window: Window, channel: int, shows_padding: bool) -> list[str]:
+def _window(window: Window, channel: int, width: int, shows_padding: bool) -> list[str]:
     """With padding in parentheses, and the winner in brackets."""
     cells = _cells(window.samples[:, :, channel])
     for (i, j), is_real in np.ndenumerate(window.real[:_MOST_SIDE, :_MOST_SIDE]):
@@ -76,7 +83,7 @@ def _window(window: Window, channel: int, shows_padding: bool) -> list[str]:
     heading = ["", *(f"c{column} " for column in window.columns[:_MOST_SIDE])]
     labels = [f"r{row}" for row in window.rows[:_MOST_SIDE]]
     labelled = [[label, *row] for label, row in zip_longest(labels, cells, fillvalue="")]
-    return ["window", *_aligned([heading, *labelled])]
+    return ["window", *aligned([heading, *labelled], width, labels=1)]
 
 
 def _cells(values: Any) -> list[list[str]]:
@@ -88,15 +95,10 @@ def _cells(values: Any) -> list[list[str]]:
     return [*rows, ["..."]] if len(values) > _MOST_SIDE else rows
 
 
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
-    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
-
-
 def _side_by_side(blocks: list[list[str]], width: int) -> Iterator[str]:
     widths = [max(map(len, block)) + 5 for block in blocks]
     if sum(widths) - 5 > width:
-        yield from (line for block in blocks for line in ["", *filter(None, block)])
+        yield from [line for block in blocks for line in ["", *filter(None, block)]][1:]
         return
     for lines in zip_longest(*blocks, fillvalue=""):
         yield "".join(map(str.ljust, lines, widths)).rstrip()

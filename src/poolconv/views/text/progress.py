@@ -1,10 +1,12 @@
 """The progress bar, on standard error."""
 
+import sys
 import time
 
 from rich import progress
-from rich.console import Console
 from rich.text import Text
+
+from poolconv.views.text.console import plain_console
 
 _REDRAW_SECONDS = 0.1
 
@@ -27,7 +29,7 @@ class Bar:
             progress.BarColumn(),
             _Rate(),
             *time_left,
-            console=Console(stderr=True, markup=False, highlight=False, emoji=False),
+            console=plain_console(sys.stderr),
             auto_refresh=False,
             transient=True,
             redirect_stdout=False,
