@@ -1,8 +1,11 @@
 """Timing whole processes, and making their inputs from a photo."""
 
+import argparse
+import re
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +14,7 @@ from PIL import Image
 
 Image.MAX_IMAGE_PIXELS = None
 POOLCONV = str(Path(sys.executable).with_name("poolconv"))
+PEERS = {"OpenCV": "opencv", "libvips": "libvips", "GDAL": "gdal", "ONNX Runtime": "onnx"}
 
 # A child's peak memory starts from its parent's, so a small process launches it.
 LAUNCHER = """
@@ -45,6 +49,52 @@ def race(commands, rounds, before=lambda name: None):
         name: Cost(*map(statistics.median, zip(*runs[1:], strict=True)))
         for name, runs in costs.items()
     }
+
+
+def peer_command(name, work, source, target):
+    script = Path(__file__).resolve().parent / "peers" / f"with_{PEERS[name]}.py"
+    return [
+        sys.executable,
+        "-W",
+        "ignore",
+        script,
+        work,
+        source,
+        target,
+        source.with_name("kernel.txt"),
+    ]
+
+
+def run_jobs(description, jobs, make_inputs, run_job):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("photo")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--jobs", default="", help="a pattern for the titles to run")
+    parser.add_argument("--keep", metavar="FOLDER", help="where to keep the inputs for another run")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(arguments.keep or temporary)
+        folder.mkdir(exist_ok=True)
+        if not any(folder.iterdir()):
+            make_inputs(arguments.photo, folder)
+        chosen = (job for job in jobs if re.search(arguments.jobs, job.title))
+        print_jobs(run_job(job, folder, arguments.rounds) for job in chosen)
+
+
+def print_jobs(results):
+    """Each result is a title, and each program's cost and output bytes; poolconv's come first."""
+    print_header("Job: ms (peak MB, output MB)", "poolconv", "Fastest peer", "Speed-up")
+    ratios = []
+    for title, costs, sizes in results:
+        cells = {
+            name: f"{ms:.0f} ({mb:.0f}, {sizes[name] / 1e6:.1f})"
+            for name, (ms, mb) in costs.items()
+        }
+        ours, *peers = costs
+        fastest = min(peers, key=costs.get)
+        ratios.append(costs[fastest].milliseconds / costs[ours].milliseconds)
+        print_row(title, cells[ours], f"{fastest} {cells[fastest]}", f"{ratios[-1]:.2f}")
+    print_row("**Geometric mean**", "", "", f"**{statistics.geometric_mean(ratios):.2f}**")
 
 
 def load_photo(path, size=None):

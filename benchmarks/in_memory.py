@@ -18,7 +18,7 @@ from scipy import ndimage, signal
 from skimage.measure import block_reduce
 
 from poolconv import Activation, Conv, Flip, Pool, apply
-from poolconv.steps import FLIPS
+from poolconv.steps.flip import FLIPS
 
 BORDERS = {"zeros": cv2.BORDER_CONSTANT, "reflect": cv2.BORDER_REFLECT_101}
 SCIPY_SAMPLES = 6_000_000  # It is timed on the top of a large image, and the time scaled up.
@@ -119,6 +119,8 @@ def cases(channels):
     weights = np.random.default_rng(0).normal(size=(64, channels, side, side)).astype(np.float32)
     layer = Conv(weights, stride=stride, padding=side // 2)
     yield "layer of 64, relu, max 3/2", [layer, Activation("relu"), Pool("max", 3, stride=2)], {}
+    filters = np.random.default_rng(0).normal(size=(channels, 1, 3, 3)).astype(np.float32)
+    yield "depthwise 3", [Conv(filters, padding=1, groups=channels)], {}
 
 
 def images(path):
@@ -130,6 +132,7 @@ def images(path):
         "rgb-1mp": small,
         "float-1mp": small.astype(np.float32) / 255,
         "maps": np.random.default_rng(0).normal(size=(224, 224, 64)).astype(np.float32),
+        "batch": np.stack([small[20 * n :][:224, :224] for n in range(32)]) / np.float32(255),
         "tiny": small[:16, :16].copy(),
         "tall": photo.reshape(-1, 32, 3)[:125_000],
         "wide": photo.reshape(32, -1, 3)[:, :125_000].copy(),
@@ -149,15 +152,15 @@ def milliseconds(work):
 
 def time_peers(image, steps, peers, wanted):
     times = {}
-    if "OpenCV" in peers:
+    if "OpenCV" in peers and image.ndim < 4:
         with suppress(cv2.error):  # It lacks some types and numbers of channels.
             times["OpenCV"] = milliseconds(lambda: peers["OpenCV"](image))
     first = steps[0]
-    in_onnx = len(steps) > 1 or (isinstance(first, Pool) and first.method in ("max", "avg"))
+    in_onnx = first.mixes_channels or (isinstance(first, Pool) and first.method in ("max", "avg"))
     if (
         "ONNX" in wanted
         and in_onnx
-        and (len(steps) > 1 or not first.size or first.size[0] <= 4 * first.stride[0])
+        and (first.mixes_channels or not first.size or first.size[0] <= 4 * first.stride[0])
     ):
         as_is = (
             image.dtype == np.uint8
@@ -165,10 +168,11 @@ def time_peers(image, steps, peers, wanted):
             and first.method == "max"
             and first.size
         )
-        batch = as_batch(np.atleast_3d(image), np.uint8 if as_is else np.float32)
+        frames = image if image.ndim == 4 else [np.atleast_3d(image)]
+        batch = np.concatenate([as_batch(one, np.uint8 if as_is else np.float32) for one in frames])
         session = session_for(steps, batch)
         times["ONNX"] = milliseconds(lambda: session.run(None, {"input": batch}))
-    if "SciPy" in wanted and "SciPy" in peers:
+    if "SciPy" in wanted and "SciPy" in peers and image.ndim < 4:
         top = image[: max(SCIPY_SAMPLES * len(image) // image.size, 64)]
         times["SciPy"] = milliseconds(lambda: peers["SciPy"](top)) * len(image) / len(top)
     return times
@@ -188,14 +192,14 @@ def main():
         print(f"\n{name}: {image.shape} {image.dtype}\n")
         print_header("Steps", "poolconv ms", *(f"{peer} ms (speed-up)" for peer in names))
         alpha = name == "alpha"
-        for title, steps, peers in cases(np.atleast_3d(image).shape[2] - alpha):
+        for title, steps, peers in cases(np.atleast_3d(image).shape[-1] - alpha):
             too_large = isinstance(steps[0], Pool) and (steps[0].size or [0])[0] > min(
                 image.shape[:2]
             )
             if too_large or not re.search(arguments.steps, title):
                 continue
             # Like OpenCV, return the input's type, except for sums and feature maps.
-            dtype = None if len(steps) > 1 or title.startswith("sum") else image.dtype
+            dtype = None if steps[0].mixes_channels or title.startswith("sum") else image.dtype
             ours = milliseconds(
                 partial(apply, image, steps, dtype=dtype, layout="hwc", alpha=alpha)
             )

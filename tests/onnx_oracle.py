@@ -46,14 +46,22 @@ def nodes_for(step, channels):
 
 
 def session_for(steps, batch):
+    return session_on(model_for(steps, batch))
+
+
+def session_of(chain, batch):
+    return session_on(model_of(chain, batch))
+
+
+def model_for(steps, batch):
     nodes, channels = [], batch.shape[1]
     for step in steps:
         nodes += nodes_for(step, channels)
         channels = getattr(step, "channels", None) or channels
-    return session_of(nodes, batch)
+    return model_of(nodes, batch)
 
 
-def session_of(chain, batch):
+def model_of(chain, batch):
     nodes, constants, name = [], [], "input"
     for operator, inputs, attributes in chain:
         names = [f"constant{len(constants) + number}" for number in range(len(inputs))]
@@ -66,7 +74,10 @@ def session_of(chain, batch):
     source = helper.make_tensor_value_info("input", kind, batch.shape)
     result = helper.make_tensor_value_info(name, kind, None)
     graph = helper.make_graph(nodes, "steps", [source], [result], constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 22)], ir_version=10)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 22)], ir_version=10)
+
+
+def session_on(model):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.add_session_config_entry("session.force_spinning_stop", "1")

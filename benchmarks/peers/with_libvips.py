@@ -38,6 +38,7 @@ def chain(image):
 JOBS = {
     "max": lambda image: max_pool(image, 2),
     "avg": lambda image: image.shrink(2, 2),
+    "avg4": lambda image: image.shrink(4, 4),
     "sharpen": lambda image: correlate(image, [[0, -1, 0], [-1, 5, -1], [0, -1, 0]]),
     "dense": dense,
     "chain": chain,

@@ -31,13 +31,26 @@ def chain(image):
 JOBS = {
     "max": lambda image: max_pool(image, 2),
     "avg": lambda image: cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA),
+    "avg4": lambda image: cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA),
     "sharpen": lambda image: correlate(image, [[0, -1, 0], [-1, 5, -1], [0, -1, 0]]),
     "dense": lambda image: correlate(image, read_kernel())[::2, ::2],
     "chain": chain,
 }
 
 
+def process_stack(source, target):
+    """OpenCV's own reader of pages is several times slower than tifffile's memory map."""
+    import tifffile
+
+    stack = tifffile.memmap(source, mode="r")
+    shape = len(stack), stack.shape[1] // 2, stack.shape[2] // 2
+    tifffile.imwrite(target, map(JOBS["avg"], stack), shape=shape, dtype=stack.dtype, imagej=True)
+
+
 def process(job, source, target):
+    if job == "stack":
+        process_stack(source, target)
+        return
     cv2.imwrite(target, JOBS[job](cv2.imread(source, cv2.IMREAD_UNCHANGED)), SETTINGS[target[-4:]])
 
 

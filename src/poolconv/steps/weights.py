@@ -14,6 +14,7 @@ from poolconv.steps.tensors import Address, open_tensors
 
 MAX_FILE_BYTES = 256 << 20
 _USUAL_SIDE = 11  # The largest kernel of the well-known networks: AlexNet's first.
+_FEWEST_FILTERS = 6  # LeNet's first layer.
 _FEW_FILTERS = 8  # The least that a layer usually has.
 _TYPED = re.compile(r"[\W\d_eE]*|.*[;\[].*|.*\d\s*,.*", re.DOTALL)
 _FILE_NAME = re.compile(r".*(\.[A-Za-z]{2,4}|[/\\][A-Za-z_][\w.-]*)", re.DOTALL)
@@ -168,4 +169,6 @@ def _could_be_hwio(height: int, width: int, inputs: int, outputs: int) -> bool:
     if inputs == outputs:
         return is_square and outputs > _USUAL_SIDE
     # Kernels tend to have odd sides, and layers an even number of filters.
-    return (is_square and height % 2 == 1) or (outputs >= _FEW_FILTERS and outputs % 2 == 0)
+    is_odd_square = is_square and height % 2 == 1
+    least = _FEWEST_FILTERS if is_odd_square else _FEW_FILTERS
+    return (outputs >= least and outputs % 2 == 0) or (is_odd_square and outputs > _FEW_FILTERS)
