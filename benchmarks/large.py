@@ -15,7 +15,8 @@ from PIL import Image
 
 from poolconv import Activation, Conv, Pool
 
-STEM = "--conv {folder}/stem.npy,stride=2,padding=3 --activation relu --pool max,size=3,stride=2,padding=1"
+STEM = "--conv {folder}/stem.npy,stride=2,padding=3 --activation relu "
+STEM += "--pool max,size=3,stride=2,padding=1"
 GDAL_TRANSLATE = {"avg4": "-r average -outsize 25% 25%", "mode": "-r mode -outsize 50% 50%"}
 
 

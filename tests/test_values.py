@@ -124,7 +124,7 @@ def test_both_ways_of_sorting_agree(method, monkeypatch):
 def test_the_sorting_network_sorts_every_pattern():
     for count in range(1, 13):
         columns = list(np.array(list(itertools.product((0, 1), repeat=count))).T)
-        for a, b in sorting._merge_exchanges(count):
+        for a, b in sorting.merge_exchanges(count):
             columns[a], columns[b] = columns[a] & columns[b], columns[a] | columns[b]
         assert (np.diff(columns, axis=0) >= 0).all()
 

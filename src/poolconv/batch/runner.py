@@ -1,5 +1,6 @@
 """Running entries within one budget of threads, which also bounds the memory in use."""
 
+import sys
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
@@ -18,7 +19,8 @@ from poolconv.runtime.threads import ordered_map, thread_count
 from poolconv.steps import Step
 
 MEMORY_BYTES = 2 << 30
-MANY_FILES = 500  # From here on, worker processes repay their start.
+# From here on, worker processes repay their start. On Linux they are forked, imports and all.
+MANY_FILES = 48 if sys.platform == "linux" else 500
 _LEAD = 32  # Reports are small, so threads may run well past a slow file.
 
 

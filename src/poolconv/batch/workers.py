@@ -15,7 +15,7 @@ from poolconv.errors import PoolconvError
 from poolconv.runtime import startup
 from poolconv.runtime.threads import Item, Outcome
 
-_CHUNK = 16
+_CHUNK = 8
 _CHUNKS_AHEAD = 8  # For each worker, so that none waits while one file is slow.
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 

@@ -28,7 +28,14 @@ class Term(NamedTuple):
         return cls(mask, np.maximum, False, mask.dtype)
 
     def over_windows(self, patch: Patch) -> Array:
-        return fold_windows(patch.pad(self.samples, self.neutral, self.dtype), patch, self.combine)
+        if self.combine is not np.add:
+            return fold_windows(
+                patch.pad(self.samples, self.neutral, self.dtype), patch, self.combine
+            )
+        padded = patch.pad(self.samples)
+        if _are_pairs(padded, patch.columns, self.dtype):
+            return fold_down(_pair_sums(padded, self.dtype), patch.rows, np.add)
+        return fold_across(_sum_down(padded, patch.rows, self.dtype), patch.columns, np.add)
 
     def over_all(self) -> "Term":
         """As one pixel."""
@@ -104,6 +111,32 @@ def fold_down(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
     for index in range(2, size):
         combine(result, block[sweep.tap(index)], out=result)
     return result
+
+
+def _sum_down(block: Array, sweep: Sweep, dtype: DType) -> Array:
+    """Two rows are widened as they are added, which spares a wide copy of the block."""
+    if sweep.axis.size == sweep.axis.stride == 2:
+        sums: Array = np.add(
+            block[sweep.tap(0)], block[sweep.tap(1)], dtype=dtype, casting="unsafe"
+        )
+        return sums
+    return fold_down(compact(block, dtype), sweep, np.add)
+
+
+def _are_pairs(block: Array, sweep: Sweep, dtype: DType) -> bool:
+    """Whether the two samples of each window's row make one word of the sums' type."""
+    _, size, stride, dilation, *_ = sweep.axis
+    fits = block.dtype.kind == dtype.kind == "u" and dtype.itemsize == 2 * block.itemsize
+    return fits and (size, stride, dilation, block.shape[2]) == (2, 2, 1, 1)
+
+
+def _pair_sums(block: Array, dtype: DType) -> Array:
+    """A word is low + high x 2^bits, so taking away high x (2^bits - 1) leaves their sum."""
+    words, bits = block[:, :, 0].view(dtype), 8 * block.itemsize
+    excess = words >> bits
+    excess *= (1 << bits) - 1
+    sums: Array = np.subtract(words, excess, out=excess)[:, :, None]
+    return sums
 
 
 def fold_across(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:

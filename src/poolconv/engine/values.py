@@ -56,6 +56,7 @@ class Values(NamedTuple):
     missing: bool = False  # Whether blocks are masked arrays.
     may_round: bool = False  # Whether whole numbers past 64 bits may become float64.
     is_rounded: bool = False  # Whether the final result is stored as integers.
+    is_rounded_next: bool = False  # And whether that follows the step at hand, with no scaling.
     is_fraction: bool = False
     divisor: int = 1
 
@@ -77,7 +78,16 @@ class Values(NamedTuple):
         real = FLOAT64 if is_wide or is_rounded else FLOAT32
         native = dtype.newbyteorder("=")
         return cls(
-            native, *limits(dtype), real, channels, alpha, opaque, missing, may_round, is_rounded
+            native,
+            *limits(dtype),
+            real,
+            channels,
+            alpha,
+            opaque,
+            missing,
+            may_round,
+            is_rounded,
+            is_rounded,
         )
 
     @property

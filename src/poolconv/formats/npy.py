@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import IO, cast
 
 import numpy as np
@@ -18,6 +17,8 @@ from poolconv.image.header import Header
 from poolconv.image.layouts import as_frames, from_frames
 from poolconv.image.npy import NpyHeader, read_npy_header
 from poolconv.runtime.files import rewritable
+
+_HELD_FRAME_BYTES = 2 << 20
 
 
 class NpyReader(Reader):
@@ -70,15 +71,14 @@ class NpyWriter(Writer):
             self.stream.writelines(all_bands(series, lambda band: band.data))
 
     def _write_planes(self, header: Header, bands: Iterator[Array]) -> None:
-        """Each band has a piece of every plane, so a frame of several bands needs seeking."""
-        first = next(bands)
-        if first.shape[1] == header.shape.height:
-            self.stream.write(first.data)
-            return
+        """Each band has a piece of every plane, so a frame too large to hold needs seeking."""
         plane_bytes = math.prod(header.shape[:2]) * header.dtype.itemsize
+        if plane_bytes * header.shape.channels <= _HELD_FRAME_BYTES:
+            self.stream.write(np.concatenate(list(bands), axis=1).data)
+            return
         with rewritable(self.stream) as file:
             at = file.tell()
-            for band in chain([first], bands):
+            for band in bands:
                 for number, piece in enumerate(band):
                     file.seek(at + number * plane_bytes)
                     file.write(piece.data)

@@ -40,6 +40,7 @@ class Computation:
         self.series, self.options = with_missing(series, options), options
         self.limits, self.header = Limits.of(options.max_pixels), self.series.header
         self._stored_as = np.dtype(options.dtype) if options.dtype else None
+        self._is_scaled = True  # As far as is known.
         self._conversions: list[Stage] = []
         self._late_colours: Operation | None = None
         self.on_read: Callable[[float], None] | None = None  # Told of each share of a frame.
@@ -61,9 +62,10 @@ class Computation:
     def first(self, count: int) -> Computation:
         return self.with_plan(self.plan.first(count))
 
-    def stored_as(self, dtype: DType) -> Computation:
-        """The same, in the precision that a result of that type needs."""
+    def stored_as(self, dtype: DType, *, scaled: bool) -> Computation:
+        """The same, in the precision that a result of that type needs, `scaled` first or not."""
         twin = copy(self)
+        twin._is_scaled = scaled
         if not (self._stored_as or dtype.kind == "f" or self.program.values.is_whole):
             twin._stored_as = dtype
         return twin
@@ -83,6 +85,7 @@ class Computation:
     @property
     def program(self) -> Program:
         values, conversions = self._values(self.series.header), tuple(self._conversions)
+        values = values._replace(is_rounded_next=values.is_rounded and not self._is_scaled)
         return compile_plan(
             self.plan, values, self.series.seekable, conversions, self._late_colours
         )
@@ -222,7 +225,8 @@ def compile_plan(
             stages.append(Stage.pointwise(pointwise.divide(given), layer.input))
             given = given.divided()
         given = given._replace(
-            real=np.result_type(given.real, FLOAT64 if is_rounded else values.real)
+            real=np.result_type(given.real, FLOAT64 if is_rounded else values.real),
+            is_rounded_next=values.is_rounded_next and number == len(plan.layers),
         )
         with context(f"step {number} ({layer.step})"):
             operation = layer.step.operation(layer.rows, layer.columns, given)

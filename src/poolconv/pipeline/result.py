@@ -45,7 +45,8 @@ class Result:
             rounding = self._type.rounding._replace(dtype=header.dtype, marking=marking)
             self._type = self._type._replace(rounding=rounding)
         self.header = metadata.with_frames(header, format, computation.limits, end_to_end)
-        self.computation = computation.stored_as(header.dtype)
+        scaled = self._type.rounding.scales or options.range in ("signed", "normalize")
+        self.computation = computation.stored_as(header.dtype, scaled=scaled)
         self.counts, self.frames_done = Counts(), 0
         self._spooled: Computation | None = None
 

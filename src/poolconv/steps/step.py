@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from poolconv.geometry import Axis, Mirror, Shape
@@ -97,11 +98,15 @@ class Step(ABC):
         return type(self) is type(other) and _state(self) == _state(other)
 
     def __hash__(self) -> int:
-        return hash(str(self))
+        return hash(self._text)
+
+    @cached_property
+    def _text(self) -> str:
+        return str(self)
 
     def __repr__(self) -> str:
         return f"<{self}>"
 
 
 def _state(step: object) -> dict[str, Any]:
-    return {name: value for name, value in vars(step).items() if name != "_given"}
+    return {name: value for name, value in vars(step).items() if name not in ("_given", "_text")}

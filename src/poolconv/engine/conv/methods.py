@@ -1,7 +1,6 @@
 """Choosing, once for each kernel, the cheapest way to form its weighted sums."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from poolconv.engine.folds import fold_windows
 from poolconv.engine.values import INT64, Gain, Values, exact_float, holds
 from poolconv.engine.windows import Patch, Sweep
 from poolconv.geometry import Axis
-from poolconv.image.arrays import FLOAT64, Array, DType
+from poolconv.image.arrays import FLOAT64, Array, DType, cut, split
 
 Correlate = Callable[[Array, Patch], Array]
 
@@ -23,6 +22,7 @@ _BLAS_SPEED_UP = 6  # BLAS multiplies and adds this many samples while NumPy add
 _BLAS_PASSES = 2  # Converting to floats, and storing the sums.
 _GATHER_COST = 12  # Picking one sample out of a strided row.
 _MOST_WASTE = 6  # Taps sum every column at small strides, and gather at larger ones.
+_GATHERED_SAMPLES = 1 << 18
 _CLEAR_WIN = 4  # Taps are not even set up if a band matrix beats their best case by this.
 _DEEPEST_DOWN, _DEEPEST_ACROSS = 1 << 21, 1 << 14  # Beyond these, a band matrix is too large.
 _MANY_FILTERS = 8  # With this many for each input channel, BLAS beats the depthwise sums.
@@ -34,6 +34,10 @@ class Method(NamedTuple):
     correlate: Correlate
     dtype: DType
     cost: float
+    converts: bool = False  # Whether it takes any type, and converts only what it reads.
+
+    def sums(self, block: Array, patch: Patch) -> Array:
+        return self.correlate(patch.pad(block, 0, None if self.converts else self.dtype), patch)
 
 
 class _Sums(NamedTuple):
@@ -103,7 +107,7 @@ def _one_pass_methods(weights: Array, wanted: _Sums) -> list[Method]:
         cost = blas.itemsize * (_BLAS_PASSES + depth / _BLAS_SPEED_UP + stacked)
         cost += _GATHER_COST * gathered
         if depth < _DEEPEST_DOWN:
-            methods.append(Method(BandDown(weights, rows, blas), blas, cost))
+            methods.append(Method(BandDown(weights, rows, blas), blas, cost, converts=True))
         depth = ((GROUP - 1) * columns.stride + columns.span) * channels
         if rows.size == 1 and few_channels and depth < _DEEPEST_ACROSS:
             band = BandAcross(weights, columns, channels, blas)
@@ -148,22 +152,33 @@ def _two_passes(column: Array, row: Array, wanted: _Sums) -> Method:
         each_row = Sweep(one, patch.rows.outputs)
         return across.correlate(compact(middle, across.dtype), Patch(each_row, patch.columns))
 
-    return Method(correlate, down.dtype, down.cost * wanted.columns.stride + across.cost)
+    return Method(
+        correlate, down.dtype, down.cost * wanted.columns.stride + across.cost, down.converts
+    )
 
 
 def _minding_nan(fast: Method, weights: Array) -> Method:
     """In a CNN, 0 times NaN is NaN, and only the windows that hold it are touched."""
     if isinstance(fast.correlate, Taps) and weights.all():
         return fast
-    every_tap = cache(lambda: Taps(weights, keep_zeros=True))
 
     def correlate(padded: Array, patch: Patch) -> Array:
         finite = np.isfinite(padded)
         if finite.all():
             return fast.correlate(padded, patch)
-        if np.isinf(padded).any():
-            return every_tap()(padded, patch)
         sums = fast.correlate(np.where(finite, padded, 0), patch)
-        return np.where(fold_windows(finite, patch, np.minimum), sums, np.nan)
+        untouched = fold_windows(finite, patch, np.minimum)
+        sums = np.where(untouched, sums, np.nan)
+        if np.isinf(padded).any():  # Those windows may be infinite instead, so each is summed.
+            has_nan = fold_windows(np.isnan(padded), patch, np.maximum)
+            cells = np.argwhere(~(untouched | has_nan))
+            windows = np.moveaxis(patch.windows(padded), 4, 2)
+            for part in split(range(len(cells)), max(_GATHERED_SAMPLES // weights.size, 1)):
+                where = tuple(cells[cut(part)].T)
+                gathered = windows[where]
+                sums[where] = (np.where(np.isinf(gathered), gathered, 0) * np.sign(weights)).sum(
+                    axis=(1, 2)
+                )
+        return sums
 
     return fast._replace(correlate=correlate)

@@ -7,6 +7,7 @@ import numpy as np
 
 from poolconv.engine.blocks import compact, interleave, planes
 from poolconv.engine.conv.methods import choose_method, gain_of
+from poolconv.engine.conv.screening import screened
 from poolconv.engine.overflow import halves, join_halves, without_overflow
 from poolconv.engine.values import INT64, Values, check_no_overflow, exact_float, holds
 from poolconv.engine.windows import Operation, Patch
@@ -70,16 +71,13 @@ def _exact(conv: Convolution, values: Values) -> Operation | None:
     work = total.as_whole(result.low, result.high).dtype if result.is_whole else FLOAT64
     offsets = np.array(conv.bias, object).astype(work) if any(conv.bias) else None
 
-    def correlate(block: Array, patch: Patch) -> Array:
-        return method.correlate(patch.pad(block, 0, method.dtype), patch)
-
     def compute(block: Array, patch: Patch) -> Array:
         if guarded:
             check_no_overflow(block, gain, max(map(abs, conv.bias)))
         if in_halves:
-            sums = join_halves(*(correlate(part, patch) for part in halves(block)))
+            sums = join_halves(*(method.sums(part, patch) for part in halves(block)))
         else:
-            sums = correlate(block, patch)
+            sums = method.sums(block, patch)
         if offsets is None and sums.dtype == result.dtype:
             return sums
         sums = compact(compact(sums), work)  # Pixels are gathered faster in the narrower type.
@@ -100,10 +98,17 @@ def _approximate(conv: Convolution, values: Values) -> Operation:
     samples = values._replace(dtype=work, real=work, is_fraction=False)
     method = choose_method(conv.weights, conv.rows, conv.columns, samples)
     divisor = conv.divisor * values.divisor
+    is_plain = values.is_whole and (divisor, conv.weights.ndim, len(conv.bias)) == (1, 2, 1)
+    if (
+        values.is_rounded_next
+        and is_plain
+        and (quick := screened(conv.weights, conv.bias[0], conv.rows, conv.columns, values, method))
+    ):
+        return Operation(quick.sums, result._replace(dtype=FLOAT32), FLOAT32.itemsize)
     offsets = np.array(conv.bias, work) if any(conv.bias) else None
 
     def mean(block: Array, patch: Patch) -> Array:
-        sums = method.correlate(patch.pad(block, 0, method.dtype), patch)
+        sums = method.sums(block, patch)
         return sums if divisor == 1 else np.divide(sums := compact(sums), divisor, out=sums)
 
     def compute(block: Array, patch: Patch) -> Array:

@@ -15,10 +15,10 @@ _WIDE_STRIDE = 4
 class Taps:
     """Taps of equal weight are added first and multiplied once; weights of 0 are skipped."""
 
-    def __init__(self, weights: Array, *, keep_zeros: bool = False) -> None:
+    def __init__(self, weights: Array) -> None:
         groups = defaultdict(list)
         for (row, column), weight in np.ndenumerate(weights):
-            if weight or keep_zeros:
+            if weight:
                 groups[abs(weight.item())].append((weight < 0, row, column))
         # Ones go last, as they need no array of their own; a positive tap starts each group.
         ordered = sorted(groups.items(), key=lambda group: group[0] == 1)

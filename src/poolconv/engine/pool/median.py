@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
+from poolconv.engine.blocks import compact
 from poolconv.engine.folds import fold_windows
 from poolconv.engine.overflow import halves, join_halves
 from poolconv.engine.pool.pooling import Pooling
+from poolconv.engine.pool.selection import LARGEST_AREA, select_median
 from poolconv.engine.pool.sorting import Ranked, pick_from_sorted
 from poolconv.engine.validity import Validity, all_count, conclude
 from poolconv.engine.values import Values
@@ -45,9 +47,11 @@ def median(pooling: Pooling, values: Values) -> Operation:
         samples, counts = validity.filled(last), patch.counts()
         if validity.counted is not None and not validity.counted.all():
             counts = count(validity.counted)
-        medians = pick_from_sorted(
-            patch.windows(patch.pad(samples, last)), counts, middle, result.dtype
-        )
+        padded = patch.pad(samples, last)
+        if isinstance(counts, int) and counts % 2 and counts <= LARGEST_AREA:
+            medians = compact(middle([select_median(padded, patch)], 1), result.dtype)
+        else:
+            medians = pick_from_sorted(patch.windows(padded), counts, middle, result.dtype)
         if not values.is_finite and (nan := np.isnan(samples)).any():
             medians = np.where(count(nan) > 0, math.nan, medians)
         present = None if validity.present is None else count(validity.present)

@@ -34,7 +34,7 @@ def pick_from_sorted(
 
 def _by_network(windows: Array) -> Ranked:
     taps = [compact(windows[:, :, i, j]) for i, j in np.ndindex(windows.shape[2:4])]
-    for a, b in _merge_exchanges(len(taps)):
+    for a, b in merge_exchanges(len(taps)):
         taps[a], taps[b] = np.minimum(taps[a], taps[b]), np.maximum(taps[a], taps[b])
     return taps
 
@@ -50,7 +50,7 @@ def _by_sort(windows: Array) -> Ranked:
 
 
 @cache
-def _merge_exchanges(count: int) -> list[tuple[int, int]]:
+def merge_exchanges(count: int) -> list[tuple[int, int]]:
     """Batcher's odd-even merge sort, as the pairs of places to put in order."""
     pairs = []
     for level in range((count - 1).bit_length()):

@@ -1,0 +1,65 @@
+"""A fast path never changes a result."""
+
+import numpy as np
+import pytest
+from generators import noise
+from numpy.lib.stride_tricks import sliding_window_view
+from support import assert_same
+
+from poolconv import Conv, Pool, apply
+from poolconv.engine.conv import operation
+
+
+@pytest.mark.parametrize(("side", "stride"), [(3, 1), (7, 2), (13, 1)])
+def test_screening_in_float32_rounds_as_float64_does(side, stride, monkeypatch):
+    chosen, real = [], operation.screened
+    monkeypatch.setattr(operation, "screened", lambda *a: chosen.append(real(*a)) or chosen[-1])
+    weights = np.random.default_rng(side).uniform(0, 2 / side**2, (side, side))
+    image, step = noise((600, 700, 3)), Conv(weights, stride=stride, padding=1, bias=0.3)
+    exact = np.rint(apply(image, step, dtype="f8")).clip(0, 255).astype("u1")
+    assert_same(apply(image, step, dtype="u1"), exact)
+    assert any(chosen)
+
+
+def test_a_result_that_is_scaled_is_not_rounded_first(cli):
+    np.save("in.npy", image := noise((20, 20)) // 64)
+    np.save("k.npy", weights := np.random.default_rng(0).uniform(0, 0.1, (5, 5)))
+    cli("conv in.npy --kernel k.npy --range normalize --dtype uint8 -o out.npy")
+    values = apply(image, Conv(weights), dtype="f8")
+    assert_same(
+        np.load("out.npy"), np.rint(255 * (values - values.min()) / np.ptp(values)).astype("u1")
+    )
+
+
+@pytest.mark.parametrize(
+    "size", [(1, 1), (1, 3), (3, 1), (3, 3), (3, 5), (5, 3), (5, 5), (7, 7), (1, 9)]
+)
+@pytest.mark.parametrize("stride", [1, 2])
+def test_small_medians(size, stride):
+    for image in noise((61, 67, 3)), noise((200, 200, 1)) // 128, noise((31, 33, 2), "f4"):
+        windows = sliding_window_view(image, size, axis=(0, 1))[::stride, ::stride]
+        expected = np.median(windows, axis=(3, 4)).astype(image.dtype)
+        assert_same(apply(image, Pool("median", size, stride=stride)), expected)
+
+
+def test_infinities_of_both_signs_under_a_large_kernel():
+    image, kernel = noise((50, 60, 2), "f4"), noise((9, 9), "i1") // 64
+    image[20, 20], image[23, 25, 0], image[40, 9, 1], image[41, 9] = np.inf, -np.inf, np.nan, np.inf
+    with np.errstate(invalid="ignore"):
+        windows = sliding_window_view(image, kernel.shape, axis=(0, 1))
+        expected = (windows * kernel).sum(axis=(3, 4))
+    np.testing.assert_allclose(apply(image, Conv(kernel)), expected, atol=0.01)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2"])
+@pytest.mark.parametrize("shape", [(64, 200), (65, 201), (64, 100, 3)])
+@pytest.mark.parametrize("size", [(2, 2), (3, 2), (4, 4)])
+def test_binning_integers(dtype, shape, size):
+    image = noise(shape, dtype)
+    image[:8] = np.iinfo(dtype).max
+    windows = sliding_window_view(image, size, axis=(0, 1))[:: size[0], :: size[1]]
+    sums = windows.sum(axis=(-1, -2), dtype=int)
+    assert apply(image, Pool("sum", size)).tolist() == sums.tolist()
+    assert_same(
+        apply(image, Pool("avg", size), dtype=dtype), np.rint(sums / np.prod(size)).astype(dtype)
+    )
