@@ -9,7 +9,7 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # Importing `typing` here would delay every start.
 if TYPE_CHECKING:
-    from poolconv.api import apply, process
+    from poolconv.api import apply, check, process
     from poolconv.errors import PoolconvError
     from poolconv.options import Options
     from poolconv.pipeline.report import Report
@@ -30,6 +30,7 @@ __all__ = [
     "Report",
     "Scale",
     "apply",
+    "check",
     "plan",
     "process",
 ]

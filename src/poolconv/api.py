@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,8 +16,8 @@ from poolconv.engine.rounding import Rounding
 from poolconv.engine.values import Values
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.image.arrays import Array, full_scale
-from poolconv.image.given import as_array
-from poolconv.image.layouts import as_frames, from_frames
+from poolconv.image.given import given_frames
+from poolconv.image.layouts import from_frames
 from poolconv.options import Options
 from poolconv.pipeline.computation import compile_plan
 from poolconv.pipeline.job import Job, Progress
@@ -32,6 +33,7 @@ from poolconv.steps import Step, as_steps, check_runnable
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
+    from poolconv.pipeline.check.verdict import Verdict
     from poolconv.pipeline.explain import Cell, Explanation
     from poolconv.pipeline.snapshots import Snapshot
 
@@ -69,18 +71,9 @@ def apply(
     array([ 400,  400, -400, -400], dtype=int16)
     """
     with _naming_keywords(), one_blas_thread():
-        array, says_alpha = as_array(image)
-        layout = layout or ("hwc" if alpha or hasattr(image, "getbands") else None)
-        alpha, options = (
-            says_alpha if alpha is None else alpha,
-            Options(layout=layout, jobs=jobs, dtype=_name_of(dtype)),
-        )
-        frames, stored_as = (
-            as_frames(array, options.layout),
-            options.dtype and np.dtype(options.dtype),
-        )
-        if alpha and frames.shape[3] < 2:
-            raise UsageError("alpha needs an image with at least two channels")
+        options = Options(layout=layout, jobs=jobs, dtype=_name_of(dtype))
+        frames, alpha, layout, ndim = given_frames(image, options.layout, alpha)
+        stored_as = options.dtype and np.dtype(options.dtype)
         planned = plan(frames.shape[1:], steps, alpha=alpha, max_pixels=max_pixels)
         values = Values.of(
             frames.dtype,
@@ -94,7 +87,7 @@ def apply(
         rounding = Rounding.none(program.values)
         rounding = rounding._replace(dtype=stored_as or rounding.dtype)
         result = Execution(program, thread_count(options.jobs), rounding).array(frames)
-    return from_frames(result, options.layout, array.ndim)
+    return from_frames(result, layout, ndim)
 
 
 def process(
@@ -122,6 +115,59 @@ def process(
         save_steps=None if save_steps is None else os.fspath(save_steps),
     )
     return run_file(os.fspath(source), as_steps(steps), options or Options(), outputs)[0]
+
+
+def check(
+    image: ArrayLike | str | os.PathLike[str],
+    steps: Step | Iterable[Step],
+    expected: ArrayLike | str | os.PathLike[str],
+    options: Options | None = None,
+    *,
+    tolerance: float | None = None,
+    layout: str | None = None,
+    alpha: bool | None = None,
+) -> Verdict:
+    """Compare the steps' result with someone else's, and look for the cause of a difference.
+
+    Args:
+        image: An array, as `apply` takes it, or a file.
+        steps: What is done, in order.
+        expected: Their result: an array, a file, rows such as "1,2;3,4", or a folder with the
+            results of the steps, numbered as `save_steps` numbers them.
+        options: How to read the image.
+        tolerance: The largest error that is no difference. By default, their type decides.
+        layout: "hwc" or "chw", for the image and for their result.
+        alpha: Whether an array's last channel is coverage, not colour.
+
+    Returns:
+        A verdict, which is true if every value agrees.
+
+    >>> from poolconv import Conv
+    >>> check([[1, 2, 4, 8]], Conv("-1,1"), [[-1, -2, -4]])
+    <check: 3 of 3 values differ at step 1; cause: flip-kernel>
+    """
+    with _naming_keywords():
+        options = options or Options()
+        options = replace(options, layout=layout or options.layout)
+        return check_image(image, as_steps(steps), expected, options, tolerance, alpha)
+
+
+def check_image(
+    image: object,
+    steps: Sequence[Step],
+    expected: object,
+    options: Options,
+    tolerance: float | None,
+    alpha: bool | None = None,
+) -> Verdict:
+    from poolconv.pipeline.check.verdict import judge
+    from poolconv.pipeline.subject import opened
+
+    check_runnable(steps)
+    if tolerance is not None and not tolerance >= 0:
+        raise UsageError(f"tolerance must be at least 0, not {tolerance}")
+    with one_blas_thread(), opened(image, options, alpha=alpha) as subject:
+        return judge(subject, steps, expected, tolerance)
 
 
 def run_file(

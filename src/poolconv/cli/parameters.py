@@ -105,3 +105,22 @@ EXPLAINING = [
     *READING,
     JSON,
 ]
+
+CHECKING = [
+    click.Argument(["source"], type=PATH, metavar="INPUT"),
+    _valued(
+        "--expect",
+        metavar="FILE|ROWS|FOLDER",
+        type=PATH,
+        required=True,
+        help='Their result: a file, rows as "1,2;3,4", or a folder of each step\'s.',
+    ),
+    _valued(
+        "--tolerance",
+        metavar="T",
+        type=float,
+        help="The largest error to accept. Default: what their type or digits allow.",
+    ),
+    *READING,
+    JSON,
+]

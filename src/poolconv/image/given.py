@@ -2,17 +2,35 @@
 
 import os
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from poolconv.errors import PoolconvError
+from poolconv.errors import PoolconvError, UsageError
 from poolconv.image.arrays import Array
+from poolconv.image.layouts import as_frames
 
 _AS_COLOURS = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB", "RGBX", "RGBa")
 
 
-def as_array(image: Any) -> tuple[Array, bool]:
+class Given(NamedTuple):
+    frames: Array  # (frames, rows, columns, channels)
+    alpha: bool
+    layout: str | None
+    ndim: int  # How many axes it came with.
+
+
+def given_frames(image: Any, layout: str | None, alpha: bool | None) -> Given:
+    """Where `layout` or `alpha` is None, the image itself may say."""
+    array, says_alpha = _as_array(image)
+    layout = layout or ("hwc" if alpha or hasattr(image, "getbands") else None)
+    frames = as_frames(array, layout)
+    if alpha and frames.shape[3] < 2:
+        raise UsageError("alpha needs an image with at least two channels")
+    return Given(frames, says_alpha if alpha is None else alpha, layout, array.ndim)
+
+
+def _as_array(image: Any) -> tuple[Array, bool]:
     """Its samples, masked if they were, and whether it says that the last channel is alpha."""
     if isinstance(image, str | bytes | os.PathLike):
         raise PoolconvError("an image is an array here; for a file, use `process`")

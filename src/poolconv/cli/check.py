@@ -1,0 +1,38 @@
+"""`check`: the verdict on someone else's result, as a report and an exit status."""
+
+from poolconv.api import check_image
+from poolconv.cli.output import FAILED, Printer
+from poolconv.errors import PoolconvError, UsageError
+from poolconv.options import Options
+from poolconv.pipeline.check.verdict import failure_json
+from poolconv.runtime import startup
+from poolconv.runtime.files import STANDARD
+from poolconv.steps import Step
+
+
+def print_check(
+    options: Options,
+    source: str,
+    steps: list[Step],
+    expect: str,
+    tolerance: float | None,
+    json: bool,
+) -> int:
+    if "" in (source, expect):
+        raise UsageError("a path is empty; is a shell variable unset?")
+    if source == expect == STANDARD:
+        raise UsageError("the input and --expect cannot both be standard input")
+    startup.reuse_memory()
+    try:
+        verdict = check_image(source, steps, expect, options, tolerance)
+    except PoolconvError as error:
+        if json and not isinstance(error, UsageError):
+            Printer().record(failure_json(str(error)))
+        raise
+    if json:
+        Printer().record(verdict.as_json())
+    else:
+        from poolconv.views.text.check import verdict_view
+
+        Printer().view(lambda console: verdict_view(verdict, console.width))
+    return 0 if verdict else FAILED

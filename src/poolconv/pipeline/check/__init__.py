@@ -1,0 +1,1 @@
+"""Comparing with someone else's result, and finding why it differs. Start at `verdict.judge`."""

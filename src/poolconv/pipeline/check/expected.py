@@ -1,0 +1,176 @@
+"""Someone else's result: a file, an array or typed rows, and the ways to read its axes."""
+
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from poolconv.engine.execute import Execution
+from poolconv.errors import UsageError, context, excerpt
+from poolconv.formats.reading import OneFrame
+from poolconv.formats.source import Source
+from poolconv.geometry import Shape
+from poolconv.image import grids
+from poolconv.image.arrays import Array, stack_rows
+from poolconv.image.frames import ArraySeries, Series, hold
+from poolconv.image.layouts import as_frames, from_frames
+from poolconv.options import Options
+from poolconv.pipeline.check.digits import places_shown
+from poolconv.pipeline.computation import Computation
+from poolconv.pipeline.subject import Subject, opened
+from poolconv.runtime.files import STANDARD, shown
+from poolconv.spelling import count
+from poolconv.steps.weights import is_file
+
+_MOST_REORDERED = 1 << 22  # Values that are worth loading to see if they only lie in another order.
+
+
+class Size(NamedTuple):
+    """Of one series."""
+
+    frames: int
+    shape: Shape
+
+    @property
+    def values(self) -> int:
+        return self.frames * math.prod(self.shape)
+
+    def axes(self, layout: str) -> tuple[int, ...]:
+        """As an array has them, less those of length 1."""
+        return tuple(length for length in self.all_axes(layout) if length > 1)
+
+    def all_axes(self, layout: str) -> tuple[int, ...]:
+        height, width, channels = self.shape
+        return (self.frames, channels, height, width) if layout == "chw" else (self.frames, *self.shape)
+
+    def __str__(self) -> str:
+        return str(self.shape) if self.frames == 1 else f"{count(self.frames, 'frame')} of {self.shape}"
+
+
+class Reading(NamedTuple):
+    """Their values, in the sizes that ours have."""
+
+    series: Sequence[Series]
+    places: Array | None  # For decimals: those shown of each value of the one frame.
+
+
+class Expected:
+    def __init__(self, subject: Subject, places: Array | None = None) -> None:
+        self.name, self.format, self._places = subject.name, subject.format, places
+        self._computations = subject.computations([])
+        self.series = [_as_seen(computation) for computation in self._computations]
+        self.sizes = [Size(one.header.frame_count, one.header.shape) for one in self.series]
+        self.layout = subject.options.layout or "hwc"
+        self.other_layout = "hwc" if self.layout == "chw" else "chw"
+        self._stored_layout = self.layout if self.format.name == "npy" else "hwc"
+
+    def fits(self, sizes: Sequence[Size], layout: str) -> bool:
+        """Whether ours, saved in that layout, could be theirs. Axes of length 1 do not count."""
+        if layout == self.layout and sizes == self.sizes:
+            return True
+        if len(sizes) > 1 or len(self.sizes) > 1:
+            return False
+        (ours,), (theirs,) = sizes, self.sizes
+        if self.series[0].header.ndim == 2 and ours.frames == ours.shape.channels == 1:
+            return False  # Two plain grids: a row is no column.
+        if ours.axes(layout) == theirs.axes(self._stored_layout):
+            return layout == self.layout or ours.axes(layout) != ours.axes(self.layout)
+        # They may have reshaped, where they should have transposed.
+        is_reshaped = ours == theirs and ours.shape.channels > 1 and ours.shape.pixels > 1
+        return is_reshaped and ours.values <= _MOST_REORDERED
+
+    def reading(self, sizes: Sequence[Size], layout: str) -> Reading:
+        """For sizes that fit."""
+        if layout == self.layout and sizes == self.sizes:
+            return Reading(self.series, None if self._places is None else self._places[:, :, None])
+
+        def arranged(stored: Array) -> Array:
+            return as_frames(stored.reshape(sizes[0].all_axes(layout)), layout)
+
+        header = self.series[0].header._replace(frames=sizes[0].frames, shape=sizes[0].shape)
+        series = ArraySeries(header, lambda: arranged(self._stored))
+        return Reading([series], None if self._places is None else arranged(self._places)[0])
+
+    @cached_property
+    def _stored(self) -> Array:
+        """All the values, in the file's order."""
+        (frames, shape), series = self.sizes[0], self.series[0]
+        whole = shape._replace(height=frames * shape.height)
+        self._computations[0].limits.check_held("an array whose axes must be moved", whole)
+        rows = range(shape.height)
+        held = [hold(frame, shape.height).read(rows)[None] for frame in series.frames(1)]
+        return from_frames(held[0] if frames == 1 else stack_rows(held), self._stored_layout, 4)
+
+
+@contextmanager
+def opened_expected(given: object, options: Options) -> Iterator[Expected]:
+    """`options` are the input's. Those that change its pixels do not apply to a result."""
+    theirs = Options(
+        layout=options.layout or "hwc",
+        nodata="none" if options.nodata == "none" else None,
+        palette=options.palette,
+        max_pixels=options.max_pixels,
+    )
+    name, source, places = "the expected array", given, None
+    with ExitStack() as cleanup:
+        if isinstance(given, str) and _is_typed(given):
+            name = excerpt(given)
+            with context(f"the expected rows {name}", UsageError):
+                source, places = _typed(given)
+        elif isinstance(given, str | os.PathLike):
+            name = shown(os.fspath(given), "input")
+            with context(name):
+                source = _rereadable(os.fspath(given), cleanup)
+        subject = cleanup.enter_context(opened(source, theirs, name=name))
+        first = subject.series[0].header
+        with context(name):
+            if isinstance(source, str) and subject.format.is_text and first.dtype.kind == "f":
+                with open(source, "rb") as file:
+                    places = places_shown(grids.split_grid(grids.decode(file.read())))
+            if options.frame is not None and (len(subject.series), first.frame_count) != (1, 1):
+                subject.series = [OneFrame.among(subject.series, options.frame)]
+        yield Expected(subject, places)
+
+
+def _is_typed(text: str) -> bool:
+    is_path = text == STANDARD or os.path.exists(text) or is_file(text)
+    return not is_path and bool(re.match(r"[\W\d]|nan\b|inf\b|.*[(\[]", text, re.IGNORECASE))
+
+
+def _typed(text: str) -> tuple[Array, Array | None]:
+    grid = grids.split_grid(re.sub(r"\s/\s", ";", text), typed=True)
+    ratios = [[grids.parse_number(cell, row.place) for cell in row.cells] for row in grid.rows]
+    values = np.array([[top if low == 1 else top / low for top, low in row] for row in ratios])
+    return (values, None) if values.dtype.kind == "i" else (values.astype(float), places_shown(grid))
+
+
+def _rereadable(path: str, cleanup: ExitStack) -> str:
+    """A pipe is copied to a file, since a grid is read once more for its digits."""
+    if path != STANDARD and os.path.isfile(path):
+        return path
+    from shutil import copyfileobj
+    from tempfile import TemporaryDirectory
+
+    with closing(Source.open(path)) as source:
+        copy = os.path.join(cleanup.enter_context(TemporaryDirectory()), os.path.basename(path))
+        with open(copy, "wb") as file:
+            copyfileobj(source.file(), file)
+    return copy
+
+
+def _as_seen(computation: Computation) -> Series:
+    """Upright, in colours, and with what is missing masked."""
+    computation.check_held()
+    if not computation.program.last.chain.stages:
+        return computation.series
+
+    def load() -> Array:
+        frames = computation.stream(Execution(computation.program, 1), lambda band: band)
+        return stack_rows([stack_rows(list(bands))[None] for _, bands in frames])
+
+    return ArraySeries(computation.header, load)

@@ -1,0 +1,38 @@
+"""A folder with the results of single steps, numbered as `--save-steps` numbers them."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from poolconv.errors import PoolconvError, context
+from poolconv.steps import STEPS, Step
+
+_NAME = re.compile(r"(?:(?P<stem>.+)\.)?(?P<number>[0-9]+)-(?P<kind>[^.]+)\.\w+", re.DOTALL)
+
+
+def step_files(folder: str, steps: Sequence[Step], source: str) -> dict[int, str]:
+    """The file for each step that has one, in the steps' order, and any for steps beyond those."""
+    with context(folder):
+        names = (name for name in sorted(os.listdir(folder)) if not name.startswith("."))
+        found = [match for match in map(_NAME.fullmatch, names) if match]
+        stem = os.path.splitext(os.path.basename(source))[0]
+        # Several inputs may have been saved side by side.
+        if any(match["stem"] == stem for match in found):
+            found = [match for match in found if match["stem"] in (stem, None)]
+        files: dict[int, str] = {}
+        for match in found:
+            name, number = match[0], int(match["number"])
+            if number < 1:
+                raise PoolconvError(f"{name} is for no step; number the files from 1")
+            if number in files:
+                raise PoolconvError(f"{files[number]} and {name} are both for step {number}")
+            is_named = number <= len(steps) and match["kind"] in STEPS
+            if is_named and match["kind"] != steps[number - 1].kind:
+                raise PoolconvError(
+                    f"it has {name}, but step {number} is {steps[number - 1]}; "
+                    "number the files as the steps are"
+                )
+            files[number] = name
+        if min(files, default=len(steps) + 1) > len(steps):
+            raise PoolconvError("it has no result of these steps, named such as 1-conv.npy")
+    return {number: os.path.join(folder, files[number]) for number in sorted(files)}

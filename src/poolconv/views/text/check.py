@@ -1,0 +1,103 @@
+"""The report of a check: where their result differs, and why."""
+
+import shlex
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from poolconv.pipeline.check.comparison import Comparison
+from poolconv.pipeline.check.search import Cause
+from poolconv.pipeline.check.verdict import Verdict
+from poolconv.spelling import count, number, printable
+from poolconv.views import phrases
+from poolconv.views.text.explanation import explanation_view
+from poolconv.views.text.tables import View
+
+_DIGITS = 7, 9, 17  # As few as tell two values apart.
+
+
+def verdict_view(verdict: Verdict, width: int) -> View:
+    if verdict.agreed:
+        yield f"{_steps(verdict.agreed)} {'agrees' if len(verdict.agreed) == 1 else 'agree'}."
+    if verdict:
+        yield from _agreement(verdict)
+        return
+    if verdict.agreed or verdict.unchecked:
+        step = f"Step {len(verdict.steps)}, {phrases.step_label(verdict.steps[-1])},"
+        yield Text(f"{step} is the first that differs ({printable(verdict.name)}).", "bold")
+    if verdict.comparison:
+        yield from _difference(verdict, verdict.comparison)
+    else:
+        ours, theirs = (" and ".join(map(str, s)) for s in (verdict.our_sizes, verdict.their_sizes))
+        yield Text(f"The sizes differ: ours is {ours}, theirs is {theirs}.", "bold")
+    if verdict.explanation:
+        yield ""
+        yield from explanation_view(verdict.explanation, width)
+    yield ""
+    if verdict.cause:
+        yield from _cause(verdict.cause, width)
+    elif verdict.tried_all:
+        yield from textwrap.wrap(
+            "No usual convention, alone or with a second, gives their result.", width
+        )
+    else:
+        yield from textwrap.wrap(
+            "No convention that was tried gives their result, but these steps are too many to try "
+            "all. With a folder of each step's result, the search is short.",
+            width,
+        )
+
+
+def _agreement(verdict: Verdict) -> View:
+    assert verdict.comparison
+    of_step = f" of step {len(verdict.steps)}" if verdict.agreed else ""
+    yield Text(f"{_all_agree(verdict.values, of_step).capitalize()}.", "bold")
+    if error := verdict.comparison.largest_error:
+        yield f"The largest error is {number(error, 3)}."
+    if verdict.is_rounded:
+        yield "Ours were rounded to whole numbers, as theirs are."
+    if verdict.unchecked:
+        yield f"{_steps(verdict.unchecked)} could not be compared."
+
+
+def _difference(verdict: Verdict, comparison: Comparison) -> View:
+    assert comparison.worst
+    differing, worst = comparison.differing, comparison.worst
+    verb = "differs" if differing == 1 else "differ"
+    edges = ", only along the edges" if comparison.along_edges else ""
+    yield Text(f"{differing} of {count(verdict.values, 'value')} {verb}{edges}.", "bold")
+    row, column, channel = worst.cell
+    place = f"row {row}, column {column}"
+    if sum(size.frames for size in verdict.our_sizes) > 1:
+        place = f"frame {worst.frame}, {place}"
+    if worst.ours.size > 1:
+        place += f", channel {channel}"
+    spellings = ([number(p[0, 0, channel], n) for p in (worst.ours, worst.theirs)] for n in _DIGITS)
+    ours, theirs = next((pair for pair in spellings if pair[0] != pair[1]), ["--", "--"])
+    yield f"The largest error is {number(worst.error, 3)}, at {place}:"
+    yield f"ours is {ours}, theirs is {theirs}."
+    if verdict.is_rounded:
+        yield "Ours were rounded to whole numbers, as theirs are."
+
+
+def _cause(cause: Cause, width: int) -> Iterator[Text | str]:
+    deeds = (f"{one.where.capitalize()}, they {one.did}." if one.where else f"They {one.did}." for one in cause.rewrites)
+    remedies = " and ".join(dict.fromkeys(one.remedy for one in cause.rewrites))
+    for sentence in *deeds, f"With {remedies}, {_all_agree(cause.values)}.":
+        yield from (Text(line, "bold") for line in textwrap.wrap(printable(sentence), width, break_on_hyphens=False))
+    if cause.spelled:
+        options = (spelled.partition(" ") for spelled in cause.spelled)
+        yield "These steps give their result:"
+        yield printable("  " + " ".join(f"--{name} {shlex.quote(text)}" for name, _, text in options))
+    elif cause.spelled is None:
+        yield "No step or option of poolconv does that."
+
+
+def _all_agree(values: int, of: str = "") -> str:
+    return f"the value{of} agrees" if values == 1 else f"all {values} values{of} agree"
+
+
+def _steps(numbers: Sequence[int]) -> str:
+    *others, last = map(str, numbers)
+    return f"Steps {', '.join(others)} and {last}" if others else f"Step {last}"
