@@ -90,6 +90,19 @@ def explain(**values: Any) -> None:
     print_explanation(take_options(values), **values)
 
 
+@poolconv.command(cls=ManyStepsCommand, params=[*parameters.CHECKING])
+def check(**values: Any) -> int:
+    """Compare with someone else's result, and say why it differs.
+
+    \b
+      poolconv check sample_images/grid4.txt --pool max --expect "6,2;7,9"
+    """
+    from poolconv.cli.check import print_check
+    from poolconv.cli.request import take_options
+
+    return print_check(take_options(values), **values)
+
+
 @poolconv.command(cls=Command)
 @click.argument("file", required=False)
 def kernels(file: str | None) -> None:

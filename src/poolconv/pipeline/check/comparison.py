@@ -175,7 +175,9 @@ def _compare(
     compared = _Compared(excerpt, plan.output.height, errors.max().item(), None)
     if not differs.any():
         return compared
-    row, column, channel = map(int, np.unravel_index(np.where(differs, errors, 0).argmax(), errors.shape))
+    row, column, channel = map(
+        int, np.unravel_index(np.where(differs, errors, 0).argmax(), errors.shape)
+    )
     here = slice(row, row + 1), slice(column, column + 1)
     worst = Spot(
         frame,

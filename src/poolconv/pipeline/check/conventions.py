@@ -14,6 +14,7 @@ from poolconv.steps import Activation, Conv, Flip, Scale, Step
 from poolconv.steps.pool import POOL_METHODS
 
 _MOST_TYPED = 49  # Weights of a kernel that is still better spelled out.
+_MOST_COLOURS = 4
 _PAD_VALUES = {
     "zeros": "zeros",
     "reflect": "the image's mirror image",
@@ -38,17 +39,11 @@ def flip_kernel(site: Site) -> Iterator[Rewrite]:
 
 
 def transpose_kernel(site: Site) -> Iterator[Rewrite]:
-    yield site.rewrite(
-        "mirrored the kernel in its diagonal, so that its rows became columns",
-        "the kernel transposed",
-        into=_transposed,
-    )
-    yield site.rewrite(
-        "mirrored the kernel in its anti-diagonal (true convolution turns it by 180 degrees)",
-        "the kernel so mirrored",
-        arguments={"flip_kernel": not site.step.flip_kernel},
-        into=_transposed,
-    )
+    turned = {"flip_kernel": not site.step.flip_kernel}
+    for diagonal, arguments in ("diagonal", {}), ("anti-diagonal", turned):
+        did, remedy = f"mirrored the kernel in its {diagonal}", "the kernel so mirrored"
+        rewrite = site.rewrite(did, remedy, arguments=arguments, into=_transposed)
+        yield rewrite._replace(resizes=site.step.size.rows != site.step.size.columns)
 
 
 def padding(site: Site) -> Iterator[Rewrite]:
@@ -72,12 +67,15 @@ def padding(site: Site) -> Iterator[Rewrite]:
 
 def pad_mode(site: Site) -> Iterator[Rewrite]:
     for mode in PAD_MODES:
-        did = f"padded with {_PAD_VALUES[mode]}"
-        if site.kind == "pool":
-            remedy = "the padding added before the pool"
-            yield site.rewrite(f"{did}, which took part in the pool", remedy, into=_padded(site, mode))
-        elif mode != site.step.pad_mode:
-            yield site.setting(did, pad_mode=mode)
+        if mode != site.step.pad_mode:
+            yield site.setting(f"padded with {_PAD_VALUES[mode]}", pad_mode=mode)
+
+
+def padded_pool(site: Site) -> Iterator[Rewrite]:
+    # Copies of a window's own pixels change no extreme.
+    for mode in ("zeros",) if site.step.picks_a_pixel else PAD_MODES:
+        did = f"padded with {_PAD_VALUES[mode]}, which took part in the pool"
+        yield site.rewrite(did, "the padding added before the pool", into=_padded(site, mode))
 
 
 def ceil(site: Site) -> Iterator[Rewrite]:
@@ -87,13 +85,16 @@ def ceil(site: Site) -> Iterator[Rewrite]:
 
 def count_padding(site: Site) -> Iterator[Rewrite]:
     did = "did not count" if site.step.count_padding else "counted"
-    yield site.setting(f"{did} the padding in the average", count_padding=not site.step.count_padding)
+    yield site.setting(
+        f"{did} the padding in the average", count_padding=not site.step.count_padding
+    )
 
 
 def method(site: Site) -> Iterator[Rewrite]:
     uncounted = {"count_padding": False} if site.step.count_padding else {}
     for name in POOL_METHODS:
-        if name != site.step.method:
+        is_likely = name != "mode" or site.shape.channels <= _MOST_COLOURS  # Features have no mode.
+        if is_likely and name != site.step.method:
             did = f"pooled by {name}, not by {site.step.method}"
             yield site.setting(did, method=name, **uncounted)
 
@@ -119,6 +120,8 @@ def layout(site: Site) -> Iterator[Rewrite]:
 
 
 def scale(site: Site) -> Iterator[Rewrite]:
+    if site.kind == OUTPUT and any(step.mixes_channels for step in site.steps):
+        return  # Feature maps have no white.
     for factor, theirs, ours in ("1/255", "0..1", "0..255"), ("255", "0..255", "0..1"):
         did = f"used {theirs} for the {site.kind}, not {ours}"
         yield site.rewrite(did, f"the {site.kind} times {factor}", after=(Scale(factor),))
@@ -155,10 +158,15 @@ def no_activation(site: Site) -> Iterator[Rewrite]:
 
 
 def added_relu(site: Site) -> Iterator[Rewrite]:
-    is_last = site.kind == OUTPUT
-    if is_last or (site.following and site.following != Activation("relu")):
-        did = "added a ReLU at the end" if is_last else "added a ReLU"
-        yield site.rewrite(did, "activation relu after it", after=(Activation("relu"),))
+    relu = Activation("relu")
+    if site.kind == OUTPUT:
+        did = "added a ReLU at the end"
+        # Before or after a max, it is the same.
+        is_new = [step for step in site.steps if not step.picks_a_pixel][-1:] != [relu]
+    else:
+        did, is_new = "added a ReLU", site.following not in (None, relu)
+    if is_new:
+        yield site.rewrite(did, "a ReLU there", after=(relu,))
 
 
 def rounding(site: Site) -> Iterator[Rewrite]:
@@ -182,17 +190,18 @@ class Convention(NamedTuple):
     cause: str
     kinds: tuple[str, ...]  # Of the steps that it applies to, or the ends of them all.
     rewrites: Callable[[Site], Iterator[Rewrite]]
-    resizes: bool = False  # Whether it can change a size.
+    resizes: bool = False  # Whether all its rewrites can change a size.
 
 
 # Where two give the same values, the earlier is named.
 CONVENTIONS = (
     Convention("flip-kernel", ("conv",), flip_kernel),
-    Convention("transpose-kernel", ("conv",), transpose_kernel, resizes=True),
+    Convention("transpose-kernel", ("conv",), transpose_kernel),
     Convention("ceil", ("pool",), ceil, resizes=True),
     Convention("count-padding", ("pool",), count_padding),
     Convention("padding", ("conv", "pool"), padding, resizes=True),
-    Convention("pad-mode", ("conv", "pool"), pad_mode),
+    Convention("pad-mode", ("conv",), pad_mode),
+    Convention("pad-mode", ("pool",), padded_pool),
     Convention("method", ("pool",), method),
     Convention("stride", ("conv", "pool"), stride, resizes=True),
     Convention("channel-order", (INPUT, OUTPUT), channel_order),

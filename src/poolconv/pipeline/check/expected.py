@@ -46,10 +46,18 @@ class Size(NamedTuple):
 
     def all_axes(self, layout: str) -> tuple[int, ...]:
         height, width, channels = self.shape
-        return (self.frames, channels, height, width) if layout == "chw" else (self.frames, *self.shape)
+        return (
+            (self.frames, channels, height, width)
+            if layout == "chw"
+            else (self.frames, *self.shape)
+        )
 
     def __str__(self) -> str:
-        return str(self.shape) if self.frames == 1 else f"{count(self.frames, 'frame')} of {self.shape}"
+        return (
+            str(self.shape)
+            if self.frames == 1
+            else f"{count(self.frames, 'frame')} of {self.shape}"
+        )
 
 
 class Reading(NamedTuple):
@@ -146,7 +154,9 @@ def _typed(text: str) -> tuple[Array, Array | None]:
     grid = grids.split_grid(re.sub(r"\s/\s", ";", text), typed=True)
     ratios = [[grids.parse_number(cell, row.place) for cell in row.cells] for row in grid.rows]
     values = np.array([[top if low == 1 else top / low for top, low in row] for row in ratios])
-    return (values, None) if values.dtype.kind == "i" else (values.astype(float), places_shown(grid))
+    return (
+        (values, None) if values.dtype.kind == "i" else (values.astype(float), places_shown(grid))
+    )
 
 
 def _rereadable(path: str, cleanup: ExitStack) -> str:

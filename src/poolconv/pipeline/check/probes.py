@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,44 +22,59 @@ from poolconv.steps import Step
 CALL_WORK = 10_000  # What a step costs however small its block.
 _BLAS_SPEED_UP = 16  # Products in a matrix multiplication that cost as much as one sample.
 _LARGEST_BLOCK = 1 << 21
-_BLOCKS_KEPT = 24
+_KEPT_BYTES = 64 << 20
 # A probe knows only the slack of other steps, so it lets pass whatever is roughly right.
 _SLACKS, _SHARE = 64, 1e-3
 
 
+@dataclass(eq=False)
+class _Prefix:
+    """A frame after some steps. Those that begin alike form a tree, whose root is the frame."""
+
+    frame: int
+    shape: Shape
+    alpha: bool
+    last: "tuple[_Prefix, Layer] | None" = None
+    longer: dict[int, "_Prefix"] = field(default_factory=dict)
+
+
 class Prober:
-    """`work` tells how much it has done so far."""
+    """`work` tells how much it has done so far.
+
+    Steps and layers are told apart by identity, as hashing them would cost as much as a pixel does.
+    The layers keep them all alive.
+    """
 
     def __init__(self, subject: Subject) -> None:
         self._subject, self.work = subject, 0
-        self._layer = lru_cache(maxsize=None)(self._bind)
-        self._operation = lru_cache(maxsize=256)(self._compile)
-        self._block = lru_cache(maxsize=_BLOCKS_KEPT)(self._compute)
-        self._input = lru_cache(maxsize=_BLOCKS_KEPT)(self._read)
-        self._start = lru_cache(maxsize=None)(self._describe)
+        self._roots: dict[int, _Prefix] = {}
+        self._layers: dict[tuple[int, Shape, bool], Layer] = {}
+        self._operations: dict[tuple[int, Values], Operation] = {}
+        self._blocks: dict[tuple[_Prefix, Tile], tuple[Array, Values]] = {}
+        self._kept_bytes = 0
 
-    def layers(self, steps: Sequence[Step], frame: int = 0) -> tuple[Layer, ...]:
-        """Each is planned alone, so it knows nothing of the receptive field."""
-        (shape, alpha), layers = self._start(frame), []
-        for step in steps:
-            layers.append(layer := self._layer(step, shape, alpha))
-            shape, alpha = layer.output, alpha and not step.mixes_channels
-        return tuple(layers)
+    def output(self, steps: Sequence[Step], frame: int) -> Shape:
+        return self._after(steps, frame).shape
 
-    def output(self, steps: Sequence[Step], frame: int = 0) -> Shape:
-        layers = self.layers(steps, frame)
-        return layers[-1].output if layers else self._start(frame)[0]
+    def windows(self, steps: Sequence[Step]) -> tuple[object, ...]:
+        """Where each step's windows fall. Padding that none of them reads makes no difference."""
+        prefix, axes = self._after(steps, 0), []
+        while prefix.last:
+            prefix, layer = prefix.last
+            for axis in layer.rows, layer.columns:
+                after = max(axis.after - max(axis.slack, 0), 0)
+                axes.append((axis._replace(after=after, ceil=False), axis.output))
+        return tuple(axes)
 
     def may_fit(self, steps: Sequence[Step], spot: Spot) -> bool:
         """Whether they give nearly their pixel there, and not the one that was found to differ."""
-        layers, (row, column, _) = self.layers(steps, spot.frame), spot.cell
+        row, column, _ = spot.cell
         tile = range(row, row + 1), range(column, column + 1)
-        try:
-            block, values = self._block(spot.frame, layers, tile)
-        except _TooLargeError:
+        with np.errstate(all="ignore"):
+            computed = self._block(self._after(steps, spot.frame), tile)
+        if computed is None:
             return True
-        ours, standard = spot.standard.stored(block, values), spot.standard
-        allowed = spot.margin
+        ours, standard, allowed = spot.standard.stored(*computed), spot.standard, spot.margin
         if standard.dtype.kind == "f":
             theirs = np.abs(np.ma.filled(spot.theirs, 0), dtype=FLOAT64)
             largest = theirs.max(where=np.isfinite(theirs), initial=0)
@@ -68,50 +83,71 @@ class Prober:
             return False
         return bool((standard.errors(ours, spot.ours) > spot.slack / _SLACKS).any())
 
-    def _compute(self, frame: int, layers: tuple[Layer, ...], tile: Tile) -> tuple[Array, Values]:
-        if not layers:
-            return self._input(frame, tile)
-        layer = layers[-1]
+    def _after(self, steps: Sequence[Step], frame: int) -> _Prefix:
+        if frame not in self._roots:
+            start = self._subject.frame(frame, [], "float64")
+            self._roots[frame] = _Prefix(frame, start.header.shape, start.program.values.alpha)
+        prefix = self._roots[frame]
+        for step in steps:
+            prefix = prefix.longer.get(id(step)) or self._extended(prefix, step)
+        return prefix
+
+    def _extended(self, prefix: _Prefix, step: Step) -> _Prefix:
+        shape, alpha, limit = prefix.shape, prefix.alpha, self._subject.options.max_pixels
+        if (layer := self._layers.get((id(step), shape, alpha))) is None:
+            (layer,) = plan(shape, step, alpha=alpha, max_pixels=limit).layers
+            self._layers[id(step), shape, alpha] = layer
+        longer = _Prefix(prefix.frame, layer.output, alpha and not step.mixes_channels)
+        longer.last, prefix.longer[id(step)] = (prefix, layer), longer
+        return longer
+
+    def _block(self, prefix: _Prefix, tile: Tile) -> tuple[Array, Values] | None:
+        """None if it depends on so much of the image that only a whole run can tell."""
+        if (prefix, tile) in self._blocks:
+            return self._blocks[prefix, tile]
+        if math.prod(map(len, tile)) * prefix.shape.channels > _LARGEST_BLOCK:
+            return None
+        computed = self._compute(*prefix.last, tile) if prefix.last else self._read(prefix, tile)
+        if computed:
+            self._blocks[prefix, tile] = computed
+            self._keep(computed[0].nbytes)
+        return computed
+
+    def _compute(self, before: _Prefix, layer: Layer, tile: Tile) -> tuple[Array, Values] | None:
         patch = Patch.behind(layer.rows, layer.columns, layer.step.mirror, *tile)
-        samples = math.prod(map(len, needs := patch.needs)) * layer.input.channels
-        if samples > _LARGEST_BLOCK:
-            raise _TooLargeError
-        block, values = self._block(frame, layers[:-1], needs)
-        operation = self._operation(layer, values)
-        with np.errstate(all="ignore"):
-            result = operation.compute(block, patch)
-            if rounding := operation.rounding:
-                rounding.store(block, values, result := rounding.empty(block.shape))
+        if (given := self._block(before, patch.needs)) is None:
+            return None
+        block, values = given
+        operation = self._operations.get((id(layer), values)) or self._compile(layer, values)
+        result = operation.compute(block, patch)
+        if rounding := operation.rounding:
+            rounding.store(block, values, result := rounding.empty(block.shape))
         self.work += CALL_WORK + work_of(layer, math.prod(patch.size))
         return result, operation.values
 
     def _compile(self, layer: Layer, values: Values) -> Operation:
-        self.work += CALL_WORK + weights_of(layer)
         operation = layer.step.operation(layer.rows, layer.columns, values._replace(real=FLOAT64))
         if operation.values.missing and not operation.takes_masks:
-            return propagating(operation, layer.step.mirror)
+            operation = propagating(operation, layer.step.mirror)
+        self._operations[id(layer), values] = operation
+        self._keep(weights_of(layer) * FLOAT64.itemsize)
+        self.work += CALL_WORK + weights_of(layer)
         return operation
 
-    def _read(self, frame: int, tile: Tile) -> tuple[Array, Values]:
-        computation = self._subject.frame(frame, [], "float64")
+    def _read(self, root: _Prefix, tile: Tile) -> tuple[Array, Values]:
+        start = self._subject.frame(root.frame, [], "float64")
         with context(self._subject.name):
-            return computation.region(*tile).copy(), computation.program.values
+            return start.region(*tile).copy(), start.program.values
 
-    def _describe(self, frame: int) -> tuple[Shape, bool]:
-        computation = self._subject.frame(frame, [], "float64")
-        return computation.header.shape, computation.program.values.alpha
-
-    def _bind(self, step: Step, shape: Shape, alpha: bool) -> Layer:
-        return plan(shape, step, alpha=alpha, max_pixels=self._subject.options.max_pixels).layers[0]
-
-
-class _TooLargeError(Exception):
-    """The pixel depends on so much of the image that only a whole run can tell."""
+    def _keep(self, size: int) -> None:
+        self._kept_bytes += size
+        if self._kept_bytes > _KEPT_BYTES:
+            self._blocks, self._operations, self._kept_bytes = {}, {}, 0
 
 
 def weights_of(layer: Layer) -> int:
-    channels = layer.input.channels * layer.output.channels if layer.step.mixes_channels else 1
-    return layer.rows.size * layer.columns.size * channels
+    kernel = getattr(layer.step, "kernel", None)
+    return len(kernel.weights) if kernel else 0
 
 
 def work_of(layer: Layer, pixels: int) -> int:

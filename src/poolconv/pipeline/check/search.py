@@ -93,7 +93,10 @@ class Search:
         layers = enumerate(plan.layers, 1)
         return [
             Site(0, INPUT, None, None, plan.input, steps),
-            *(Site(n, one.step.kind, _remakable(one.step), one, one.input, steps) for n, one in layers),
+            *(
+                Site(n, one.step.kind, _remakable(one.step), one, one.input, steps)
+                for n, one in layers
+            ),
             Site(len(steps) + 1, OUTPUT, storing, None, plan.output, steps),
         ]
 
@@ -104,24 +107,39 @@ class Search:
             for site in (site for kind in kinds for site in suspects if site.kind == kind):
                 where = f"in step {site.place}" if site.layer and len(self._steps) > 1 else ""
                 for rewrite in rewrites(site):
-                    rewrite = rewrite._replace(cause=cause, where=where, resizes=resizes)
+                    rewrite = rewrite._replace(
+                        cause=cause, where=where, resizes=resizes or rewrite.resizes
+                    )
                     alike.setdefault((site.kind, rewrite.did, rewrite.remedy), []).append(rewrite)
                     yield rewrite
             # Whoever has a convention mostly keeps to it.
             for (kind, *_), several in alike.items():
                 if len(several) > 1:
                     changes = {p: change for one in several for p, change in one.changes.items()}
-                    yield several[0]._replace(changes=changes, where=f"in each {kind}")
+                    resizing = any(one.resizes for one in several)
+                    yield several[0]._replace(
+                        changes=changes, where=f"in each {kind}", resizes=resizing
+                    )
 
     def _candidates(self, rewrites: list[Rewrite]) -> Iterator[tuple[Rewrite, ...]]:
         yield from ((rewrite,) for rewrite in rewrites)
-        # Where only one of a pair can change the size, it must get that right alone.
-        right_size = {id(one) for one in rewrites if one.resizes and self._has_their_size([one])}
+        # Where only one of a pair moves the windows, it must get the size right alone, and of those
+        # that move them alike, one will do.
+        distinct: dict[tuple[object, ...], int | None] = {self._windows(None): None}
+        for one in rewrites:
+            if one.resizes and self._has_their_size([one]):
+                distinct.setdefault(self._windows(one), id(one))
         for pair in combinations(rewrites, 2):
             resizing = [one for one in pair if one.resizes]
-            may_fit = len(resizing) != 1 or id(resizing[0]) in right_size
-            if may_fit and not pair[0].clashes_with(pair[1]):
+            is_promising = len(resizing) != 1 or id(resizing[0]) in distinct.values()
+            if is_promising and not pair[0].clashes_with(pair[1]):
                 yield pair
+
+    def _windows(self, rewrite: Rewrite | None) -> tuple[object, ...]:
+        """A rewrite that does more than set keys is like no other."""
+        if rewrite and (rewrite.swaps_layout or any(c.into for c in rewrite.changes.values())):
+            return (id(rewrite),)
+        return self._prober.windows(self._rewritten([rewrite] if rewrite else []))
 
     def _try(self, rewrites: tuple[Rewrite, ...]) -> Cause | None:
         self._prober.work += CALL_WORK
@@ -142,7 +160,9 @@ class Search:
         if other:  # The option would move the axes of an input array too, and reshapes nothing.
             has_axes = (self._subject.series[0].header.ndim or 0) > 2
             is_repeatable &= not has_axes and trial.sizes != self._expected.sizes
-        return Cause(rewrites, steps, sum(size.values for size in trial.sizes), other, is_repeatable)
+        return Cause(
+            rewrites, steps, sum(size.values for size in trial.sizes), other, is_repeatable
+        )
 
     def _has_their_size(self, rewrites: Sequence[Rewrite]) -> bool:
         try:
@@ -162,7 +182,9 @@ class Search:
     def _rewritten(self, rewrites: Sequence[Rewrite]) -> list[Step]:
         steps = []
         for site in self._sites:
-            if changes := [one.changes[site.place] for one in rewrites if site.place in one.changes]:
+            if changes := [
+                one.changes[site.place] for one in rewrites if site.place in one.changes
+            ]:
                 steps += self._changed(site, changes)
             elif site.layer:
                 steps.append(site.layer.step)

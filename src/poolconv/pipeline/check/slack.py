@@ -103,7 +103,10 @@ def _before_a_sum(terms: int, values: Values, unit: float) -> Operation:
 
 def _conv(layer: Layer, values: Values, unit: float) -> Spread:
     step: Any = layer.step
-    weights = step.kernel.array() / step.kernel.divisor
+    kernel = step.kernel
+    if step.mixes_channels and kernel.shape[1] * step.groups != values.channels:
+        kernel = kernel.depthwise()  # As Keras keeps them.
+    weights = kernel.array().astype(FLOAT64) / kernel.divisor
     terms = weights[0].size if weights.ndim == 4 else weights.size
     largest = np.abs(weights).max() or 1
     squares = np.square(weights / largest)
@@ -119,7 +122,8 @@ def _conv(layer: Layer, values: Values, unit: float) -> Spread:
     def spread(given: Array, slack: Array, result: Array, patch: Patch) -> Array:
         variance = _finite(np.square(slack) + np.square(of_terms * given))
         total: Array = largest * np.sqrt(add_squares(variance, patch))
-        return total + of_sum * np.abs(result) + of_bias
+        total += of_sum * np.abs(result) + of_bias
+        return total
 
     return spread
 

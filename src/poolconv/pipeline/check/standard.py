@@ -38,7 +38,9 @@ class Standard:
         if dtype.kind == "f":
             self._unit = max(roundoff(dtype), roundoff(FLOAT32))
         elif not format.is_array:
-            with suppress(PoolconvError):  # Where `run` would ask for a --range, values are clipped.
+            with suppress(
+                PoolconvError
+            ):  # Where `run` would ask for a --range, values are clipped.
                 self.rounding = self._as_run_would(format)
 
     def bands(self, threads: int) -> Iterator[Band]:
@@ -100,11 +102,12 @@ class Standard:
         if band.slack is None:
             return 0
         dtype = FLOAT32 if self.dtype == FLOAT64 and _were_float32(theirs, places) else self.dtype
-        slack = np.abs(np.asarray(band.values), dtype=FLOAT64)
+        slack: Array = np.abs(np.asarray(band.values), dtype=FLOAT64)
         slack[~np.isfinite(slack)] = 0
         slack *= 4 * roundoff(dtype)  # Both were rounded into their type, and alpha a bit before.
         slack[:, :, : band.slack.shape[2]] += band.slack * (roundoff(dtype) / self._unit)
-        return slack + float(np.finfo(dtype).tiny)  # Hardware may flush smaller values to 0.
+        slack += np.finfo(dtype).tiny  # Hardware may flush smaller values to 0.
+        return slack
 
     def _as_run_would(self, format: Format) -> Rounding:
         """A picture of another depth keeps its brightness, and opaque stays opaque."""

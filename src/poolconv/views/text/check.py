@@ -82,14 +82,22 @@ def _difference(verdict: Verdict, comparison: Comparison) -> View:
 
 
 def _cause(cause: Cause, width: int) -> Iterator[Text | str]:
-    deeds = (f"{one.where.capitalize()}, they {one.did}." if one.where else f"They {one.did}." for one in cause.rewrites)
+    deeds = (
+        f"{one.where.capitalize()}, they {one.did}." if one.where else f"They {one.did}."
+        for one in cause.rewrites
+    )
     remedies = " and ".join(dict.fromkeys(one.remedy for one in cause.rewrites))
     for sentence in *deeds, f"With {remedies}, {_all_agree(cause.values)}.":
-        yield from (Text(line, "bold") for line in textwrap.wrap(printable(sentence), width, break_on_hyphens=False))
+        yield from (
+            Text(line, "bold")
+            for line in textwrap.wrap(printable(sentence), width, break_on_hyphens=False)
+        )
     if cause.spelled:
         options = (spelled.partition(" ") for spelled in cause.spelled)
         yield "These steps give their result:"
-        yield printable("  " + " ".join(f"--{name} {shlex.quote(text)}" for name, _, text in options))
+        yield printable(
+            "  " + " ".join(f"--{name} {shlex.quote(text)}" for name, _, text in options)
+        )
     elif cause.spelled is None:
         yield "No step or option of poolconv does that."
 
