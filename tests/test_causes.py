@@ -49,7 +49,7 @@ def their_result(rng, image, weights, bias, causes, dtype):
     result = reference.pool(
         result,
         None,
-        habit("method", "avg", "max", "median"),
+        habit("method", "avg", "median" if "rounding" in causes else "max", "median"),
         (3, 3),
         stride=habit("stride", (2, 2), (3, 3)),
         dilation=(1, 1),
@@ -139,6 +139,18 @@ VARIANTS = {
         Pool("max", 3, stride=2, padding=1),
         largest(np.pad(-abs(GRID), 1), 3, 2),
         "pad-mode",
+    ),
+    "same twice": (
+        GRID[:, :8],
+        [Conv(KERNEL, stride=2, padding=1), Pool("max", 3, stride=2, padding=1)],
+        largest(
+            np.pad(
+                correlate(np.pad(GRID[:, :8], ((1, 1), (0, 1))), KERNEL)[::2, ::2], (0, 1), "edge"
+            ),
+            3,
+            2,
+        ),
+        "padding",
     ),
     "stride 1": (GRID, Pool("max", 2), largest(GRID, 2, 1), "stride"),
     "divided": (GRID, Conv(KERNEL), SUMS / KERNEL.sum(), "scale"),

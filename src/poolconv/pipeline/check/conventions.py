@@ -122,7 +122,10 @@ def layout(site: Site) -> Iterator[Rewrite]:
 def scale(site: Site) -> Iterator[Rewrite]:
     if site.kind == OUTPUT and any(step.mixes_channels for step in site.steps):
         return  # Feature maps have no white.
-    for factor, theirs, ours in ("1/255", "0..1", "0..255"), ("255", "0..255", "0..1"):
+    ranges = [("1/255", "0..1", "0..255"), ("255", "0..255", "0..1")]
+    if site.following == Scale("1/255"):
+        ranges.pop()  # That is to leave the step out.
+    for factor, theirs, ours in ranges:
         did = f"used {theirs} for the {site.kind}, not {ours}"
         yield site.rewrite(did, f"the {site.kind} times {factor}", after=(Scale(factor),))
 
@@ -164,7 +167,8 @@ def added_relu(site: Site) -> Iterator[Rewrite]:
         # Before or after a max, it is the same.
         is_new = [step for step in site.steps if not step.picks_a_pixel][-1:] != [relu]
     else:
-        did, is_new = "added a ReLU", site.following not in (None, relu)
+        did, is_in_a_layer = "added a ReLU", any(s.has_window for s in site.steps[: site.place])
+        is_new = is_in_a_layer and site.following not in (None, relu)
     if is_new:
         yield site.rewrite(did, "a ReLU there", after=(relu,))
 

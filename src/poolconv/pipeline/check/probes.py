@@ -23,6 +23,7 @@ CALL_WORK = 10_000  # What a step costs however small its block.
 _BLAS_SPEED_UP = 16  # Products in a matrix multiplication that cost as much as one sample.
 _LARGEST_BLOCK = 1 << 21
 _KEPT_BYTES = 64 << 20
+_WIDE = 1e20
 # A probe knows only the slack of other steps, so it lets pass whatever is roughly right.
 _SLACKS, _SHARE = 64, 1e-3
 
@@ -118,6 +119,8 @@ class Prober:
         if (given := self._block(before, patch.needs)) is None:
             return None
         block, values = given
+        if values.is_finite and not (values.is_whole or values.is_fraction):
+            values = values._replace(low=-_WIDE, high=_WIDE)  # So that one operation serves all.
         operation = self._operations.get((id(layer), values)) or self._compile(layer, values)
         result = operation.compute(block, patch)
         if rounding := operation.rounding:

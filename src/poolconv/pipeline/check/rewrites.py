@@ -53,6 +53,9 @@ class Rewrite(NamedTuple):
     swaps_layout: bool = False
 
     def clashes_with(self, other: "Rewrite") -> bool:
+        """Two paddings or two strides are taken together only if they are one habit."""
+        if self.resizes and self.cause == other.cause and self.remedy != other.remedy:
+            return True
         shared = self.changes.keys() & other.changes.keys()
         return any(self.changes[place].clashes_with(other.changes[place]) for place in shared)
 

@@ -136,11 +136,11 @@ def _judge(
     )
     if verdict:
         return verdict
-    worst, explanation = comparison and comparison.worst, None
+    worst, explanation = comparison.worst if comparison else None, None
     if worst and steps:
         computation = subject.frame(worst.frame, steps, "float64")
         with context(subject.name):
             explanation = explain(computation, worst.cell)
-    search = Search(subject, steps, expected, tolerance, trial)
-    cause = search.find(excerpt, worst or None, agreed)
+    search = Search(subject, steps, expected, tolerance, trial, excerpt)
+    cause = search.find(worst, agreed)
     return replace(verdict, explanation=explanation, cause=cause, tried_all=search.is_complete)
