@@ -49,8 +49,7 @@ def test_a_module_imports_only_from_below(path):
 @modules
 def test_nothing_asks_which_step_it_has(path):
     names = "|".join(step.__name__ for step in STEPS.values())
-    if layer_of(path) != "views":
-        assert not re.search(rf"isinstance\([^)]*\b({names})\b", path.read_text("utf-8"))
+    assert not re.search(rf"isinstance\([^)]*\b({names})\b", path.read_text("utf-8"))
 
 
 @pytest.mark.parametrize("step", STEPS.values())

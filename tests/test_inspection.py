@@ -10,10 +10,9 @@ from PIL import Image
 from support import SAMPLES, assert_same, write_png
 
 from poolconv import Conv, Options, Pool, PoolconvError, apply, plan
-from poolconv.api import explain_file
+from poolconv.api import explain_image
 from poolconv.pipeline.explain import Cell
 from poolconv.planning.sizes import lossless_sizes, smallest_input
-from poolconv.views.figure import panels
 from poolconv.views.text.explanation import explanation_view
 
 ALEXNET = (
@@ -83,7 +82,7 @@ def test_explain_agrees_with_run(seed, tiny_tiles):
         assert reference.run(image, specs) is None
         return
     cell = Cell(*(random.Random(seed).randrange(n) for n in result.shape))
-    explanation = explain_file("in.npy", steps_of(specs), Options(layout="hwc"), cell)
+    explanation = explain_image("in.npy", steps_of(specs), Options(layout="hwc"), cell)
     assert explanation.value == result[cell]
     assert any("Result" in str(line) for line in explanation_view(explanation, 80))
 
@@ -128,20 +127,6 @@ def test_show_marks_winners_and_drops_without_colour(cli):
     picture = cli("pool duck.png --size 3 --stride 2 --show -q").out.splitlines()
     assert picture[16] == "xx" * 16
     assert max(map(len, cli("pool --show -q", SAMPLES / "harbour.png").out.splitlines())) <= 80
-
-
-def has_colour(path, colour):
-    return bytes.fromhex(colour[1:]) in {bytes(c) for _, c in Image.open(path).getcolors(1 << 24)}
-
-
-def test_a_figure_is_red_only_where_pixels_drop(cli):
-    cli("pool duck.png --figure whole.png")
-    cli("pool duck.png --size 3 --stride 2 --figure dropped.png -o out.png")
-    assert has_colour("whole.png", panels.WINDOW)
-    assert (has_colour("whole.png", panels.DROPPED), has_colour("dropped.png", panels.DROPPED)) == (
-        False,
-        True,
-    )
 
 
 @pytest.mark.parametrize("seed", range(40))

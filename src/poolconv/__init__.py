@@ -9,7 +9,7 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # Importing `typing` here would delay every start.
 if TYPE_CHECKING:
-    from poolconv.api import apply, check, process
+    from poolconv.api import apply, check, explain, figure, process
     from poolconv.errors import PoolconvError
     from poolconv.options import Options
     from poolconv.pipeline.report import Report
@@ -31,6 +31,8 @@ __all__ = [
     "Scale",
     "apply",
     "check",
+    "explain",
+    "figure",
     "plan",
     "process",
 ]

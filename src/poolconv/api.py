@@ -19,23 +19,25 @@ from poolconv.image.arrays import Array, full_scale
 from poolconv.image.given import given_frames
 from poolconv.image.layouts import from_frames
 from poolconv.options import Options
-from poolconv.pipeline.computation import compile_plan
+from poolconv.pipeline.computation import Computation, compile_plan
 from poolconv.pipeline.job import Job, Progress
-from poolconv.pipeline.outputs import Outputs
+from poolconv.pipeline.outputs import Outputs, check_figure, figure_format
 from poolconv.pipeline.report import Report
 from poolconv.planning.limits import HELD_PIXELS
 from poolconv.planning.plan import plan
 from poolconv.runtime.blas import one_blas_thread
-from poolconv.runtime.files import Destination, is_finished, shown
+from poolconv.runtime.files import is_finished, shown
 from poolconv.runtime.threads import thread_count
 from poolconv.steps import Step, as_steps, check_runnable
+from poolconv.steps.sliding import as_whole
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
     from poolconv.pipeline.check.verdict import Verdict
-    from poolconv.pipeline.explain import Cell, Explanation
+    from poolconv.pipeline.explain import Explanation
     from poolconv.pipeline.snapshots import Snapshot
+    from poolconv.views.figure.figure import Figure
 
 
 def apply(
@@ -106,15 +108,85 @@ def process(
         output: The file to write, or a folder to write it in.
         steps: What is done, in order.
         options: How to read and write.
-        figure: A file in which to draw every step.
+        figure: A .png, .svg or .gif file in which to draw every step.
         save_steps: A folder for each step's unrounded values, as NPY.
     """
     outputs = Outputs(
         os.fspath(output),
-        figure=None if figure is None else os.fspath(figure),
-        save_steps=None if save_steps is None else os.fspath(save_steps),
+        figure=_path(figure),
+        save_steps=_path(save_steps),
     )
     return run_file(os.fspath(source), as_steps(steps), options or Options(), outputs)[0]
+
+
+def explain(
+    image: ArrayLike | str | os.PathLike[str],
+    steps: Step | Iterable[Step],
+    row: int,
+    col: int,
+    options: Options | None = None,
+    *,
+    channel: int = 0,
+    layout: str | None = None,
+    alpha: bool | None = None,
+    figure: str | os.PathLike[str] | None = None,
+) -> Explanation:
+    """Work out one cell of the result, as `poolconv explain` does.
+
+    Args:
+        image: An array, as `apply` takes it, or a file. Of several frames, `options` chooses one.
+        steps: What is done, in order.
+        row: The cell's row in the result, from 0.
+        col: Its column.
+        options: How to read the image.
+        channel: Its channel.
+        layout: "hwc" or "chw", as for `apply`.
+        alpha: Whether an array's last channel is coverage, not colour.
+        figure: A .png, .svg or .gif file in which to draw the explanation.
+
+    Returns:
+        The cell's `value`, with the arithmetic behind it and the pixels that it depends on.
+
+    >>> from poolconv import Conv
+    >>> explain([[1, 2, 4, 8]], Conv("-1,1"), 0, 2)
+    <Explanation: 4 at row 0, column 2, channel 0>
+    """
+    with _naming_keywords():
+        cell = as_whole("row", row, 0), as_whole("col", col, 0), as_whole("channel", channel, 0)
+        options = _with_layout(options, layout)
+        return explain_image(image, as_steps(steps), options, cell, _path(figure), alpha)
+
+
+def figure(
+    image: ArrayLike | str | os.PathLike[str],
+    steps: Step | Iterable[Step],
+    options: Options | None = None,
+    *,
+    layout: str | None = None,
+    alpha: bool | None = None,
+) -> Figure:
+    """Draw the image and each step's result, as `--figure` does.
+
+    Args:
+        image: An array, as `apply` takes it, or a file. Of several frames the first is drawn,
+            unless `options` chooses another.
+        steps: What is done, in order.
+        options: How to read the image.
+        layout: "hwc" or "chw", as for `apply`.
+        alpha: Whether an array's last channel is coverage, not colour.
+
+    Returns:
+        A figure, which shows itself in a notebook. Its `save(path)` writes a PNG, an SVG or an
+        animated GIF.
+
+    >>> from poolconv import Pool
+    >>> figure([[1, 3, 2, 0], [4, 6, 1, 1]], Pool("max"))
+    <Figure: pool max,size=2,stride=2>
+    """
+    with _naming_keywords():
+        steps, options = as_steps(steps), _with_layout(options, layout)
+        with _first_frame(image, steps, options, alpha) as (frame, is_only):
+            return _steps_figure(frame, is_only, _inputs(steps, image), animated=True)
 
 
 def check(
@@ -126,6 +198,7 @@ def check(
     tolerance: float | None = None,
     layout: str | None = None,
     alpha: bool | None = None,
+    figure: str | os.PathLike[str] | None = None,
 ) -> Verdict:
     """Compare the steps' result with someone else's, and look for the cause of a difference.
 
@@ -138,6 +211,7 @@ def check(
         tolerance: The largest error that is no difference. By default, their type decides.
         layout: "hwc" or "chw", for the image and for their result.
         alpha: Whether an array's last channel is coverage, not colour.
+        figure: A .png, .svg or .gif file in which to draw both results, and where they differ.
 
     Returns:
         A verdict, which is true if every value agrees.
@@ -147,9 +221,8 @@ def check(
     <check: 3 of 3 values differ at step 1; cause: flip-kernel>
     """
     with _naming_keywords():
-        options = options or Options()
-        options = replace(options, layout=layout or options.layout)
-        return check_image(image, as_steps(steps), expected, options, tolerance, alpha)
+        steps, options = as_steps(steps), _with_layout(options, layout)
+        return check_image(image, steps, expected, options, tolerance, _path(figure), alpha)
 
 
 def check_image(
@@ -158,16 +231,28 @@ def check_image(
     expected: object,
     options: Options,
     tolerance: float | None,
+    figure: str | None = None,
     alpha: bool | None = None,
 ) -> Verdict:
+    from poolconv.pipeline.check.folder import numbered_files
     from poolconv.pipeline.check.verdict import judge
     from poolconv.pipeline.subject import opened
 
     check_runnable(steps)
     if tolerance is not None and not tolerance >= 0:
         raise UsageError(f"tolerance must be at least 0, not {tolerance}")
+    if figure is not None:
+        check_figure(figure, _inputs(steps, image, expected, *numbered_files(expected)))
     with one_blas_thread(), opened(image, options, alpha=alpha) as subject:
-        return judge(subject, steps, expected, tolerance)
+        verdict = judge(subject, steps, expected, tolerance)
+    if figure is not None:
+        from poolconv.pipeline.check.contrast import contrast
+        from poolconv.views.figure.figure import Figure
+        from poolconv.views.figure.pictures import room_for
+        from poolconv.views.figure.verdict import verdict_slide
+
+        Figure(verdict_slide(verdict, contrast(verdict, room_for))).save(figure)
+    return verdict
 
 
 def run_file(
@@ -185,7 +270,7 @@ def run_file(
     with one_blas_thread(), Job(source, steps, options, format, inspected=inspected) as job:
         destination = outputs.destination(source, job.format)
         step_files = outputs.step_files(source, steps)
-        outputs.check([destination, *step_files], [source, *(f for s in steps for f in s.files)])
+        outputs.check([destination, *step_files], _inputs(steps, source))
         if outputs.skip_existing and is_finished(destination.path):
             return Report(source, destination.path, "skipped"), []
         if step_files:
@@ -203,32 +288,102 @@ def run_file(
             report = report.noting("the first frame is pictured; choose another with --frame")
         if outputs.figure:
             report = report.noting(f"the figure is {outputs.figure}")
-        return report, _draw(job, outputs.figure, preview)
+        return report, _draw(job, report.frames == 1, outputs.figure, preview)
 
 
-def explain_file(source: str, steps: Sequence[Step], options: Options, cell: Cell) -> Explanation:
-    from poolconv.pipeline.explain import explain
+def explain_image(
+    image: object,
+    steps: Sequence[Step],
+    options: Options,
+    cell: tuple[int, int, int],
+    figure: str | None = None,
+    alpha: bool | None = None,
+) -> Explanation:
+    """The cell is a row, a column and a channel."""
+    from poolconv.pipeline.explain import Cell, explain
+
+    if figure is not None:
+        check_figure(figure, _inputs(steps, image))
+    with _first_frame(image, steps, options, alpha) as (frame, is_only):
+        if not is_only:
+            raise PoolconvError("it has several frames; choose one with --frame")
+        explanation = explain(frame, Cell(*cell))
+        if figure is None:
+            return explanation
+        from poolconv.pipeline.snapshots import snapshots
+        from poolconv.views.figure.figure import Figure
+        from poolconv.views.figure.pictures import room_for
+        from poolconv.views.figure.slides import explanation_slide
+
+        drawing = explanation_slide(explanation, snapshots(frame, room_for))
+    Figure(drawing).save(figure)
+    return explanation
+
+
+@contextmanager
+def _first_frame(
+    image: object, steps: Sequence[Step], options: Options, alpha: bool | None
+) -> Iterator[tuple[Computation, bool]]:
+    """As a run would read it, and whether it is the only one."""
+    from poolconv.pipeline.subject import opened
 
     check_runnable(steps)
-    with one_blas_thread(), Job(source, steps, options, inspected=True) as job:
-        if job.frames != 1:
-            raise PoolconvError(f"{source} has several frames; choose one with --frame")
-        with context(shown(source, "input")):
-            return explain(job.first_frame(), cell)
+    if not steps:
+        raise UsageError("there are no steps to show")
+    if isinstance(image, str | os.PathLike):
+        source = os.fspath(image)
+        with (
+            one_blas_thread(),
+            Job(source, steps, options, inspected=True) as job,
+            context(shown(source, "input")),
+        ):
+            yield job.first_frame(), job.frames == 1
+    else:
+        with one_blas_thread(), opened(image, options, alpha=alpha) as subject:
+            frame = subject.frame(0, steps)
+            with context(subject.name):
+                yield frame, subject.series[0].header.frames == 1
 
 
-def _draw(job: Job, figure: str | None, preview: tuple[int, int] | None) -> list[Snapshot]:
-    from poolconv.pipeline.snapshots import snapshot
+def _steps_figure(
+    frame: Computation, is_only: bool, inputs: Sequence[str], *, animated: bool
+) -> Figure:
+    from poolconv.pipeline.walkthrough import walk_through
+    from poolconv.views.figure.figure import steps_figure
+    from poolconv.views.figure.pictures import room_for
 
-    frame, last = job.first_frame(), len(job.plan.layers)
+    number = frame.options.frame if is_only else 0
+    name = "Input" if number is None else f"Frame {number}"
+    return steps_figure(walk_through(frame, name, room_for, tours=animated), inputs)
+
+
+def _draw(
+    job: Job, is_only: bool, figure: str | None, preview: tuple[int, int] | None
+) -> list[Snapshot]:
+    from poolconv.pipeline.snapshots import snapshots
+
+    frame = job.first_frame()
     if figure:
-        from poolconv.views.figure.layout import room_for, write_figure
+        _steps_figure(frame, is_only, (), animated=figure_format(figure) == "gif").save(figure)
+    if not preview:
+        return []
+    every = snapshots(frame, lambda _: preview)
+    return [every[0], every[-1]]
 
-        rooms = (room_for(job.plan.first(steps).output) for steps in range(last + 1))
-        snapshots = [snapshot(frame, steps, room) for steps, room in enumerate(rooms)]
-        with context(f"cannot write {figure}"), Destination(figure).open() as stream:
-            write_figure(snapshots, stream)
-    return [snapshot(frame, steps, preview) for steps in (0, last)] if preview else []
+
+def _inputs(steps: Sequence[Step], *given: object) -> list[str]:
+    """The files that may be read, which nothing may replace."""
+    paths = [os.fspath(one) for one in given if isinstance(one, str | os.PathLike)]
+    return [*paths, *(file for step in steps for file in step.files)]
+
+
+def _path(path: str | os.PathLike[str] | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
+def _with_layout(options: Options | None, layout: str | None) -> Options:
+    options = options or Options()
+    return replace(options, layout=layout or options.layout)
 
 
 def _name_of(dtype: DTypeLike | None) -> str | None:

@@ -17,14 +17,15 @@ def print_check(
     expect: str,
     tolerance: float | None,
     json: bool,
+    figure: str | None,
 ) -> int:
-    if "" in (source, expect):
+    if "" in (source, expect, figure):
         raise UsageError("a path is empty; is a shell variable unset?")
     if source == expect == STANDARD:
         raise UsageError("the input and --expect cannot both be standard input")
     startup.reuse_memory()
     try:
-        verdict = check_image(source, steps, expect, options, tolerance)
+        verdict = check_image(source, steps, expect, options, tolerance, figure)
     except PoolconvError as error:
         if json and not isinstance(error, UsageError):
             Printer().record(failure_json(str(error)))

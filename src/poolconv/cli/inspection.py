@@ -1,4 +1,4 @@
-"""`plan` and `explain`: the commands that write no file."""
+"""`plan` and `explain`: the commands that write no result."""
 
 import os
 
@@ -53,12 +53,18 @@ def _plan(source: str, steps: list[Step], options: Options) -> Plan:
 
 
 def print_explanation(
-    options: Options, source: str, steps: list[Step], row: int, col: int, channel: int, json: bool
+    options: Options,
+    source: str,
+    steps: list[Step],
+    row: int,
+    col: int,
+    channel: int,
+    json: bool,
+    figure: str | None,
 ) -> None:
-    from poolconv.api import explain_file
-    from poolconv.pipeline.explain import Cell
+    from poolconv.api import explain_image
 
-    explanation = explain_file(source, steps, options, Cell(row, col, channel))
+    explanation = explain_image(source, steps, options, (row, col, channel), figure)
     if json:
         Printer().record({"input": source} | explanation.as_json())
     else:

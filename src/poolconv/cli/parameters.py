@@ -35,6 +35,11 @@ def _choice(name: str, help: str, metavar: str | None = None) -> click.Option:
     )
 
 
+def _figure(what: str) -> click.Option:
+    help = f"Draw {what} in a .png, .svg or .gif file."
+    return _valued("--figure", metavar="FILE", type=PATH, help=help)
+
+
 JSON = _flag("--json", help="Print one line of JSON for each input, in place of the table.")
 STRICT = _flag("--strict", help="Fail, before writing, if any pixel would be dropped.")
 
@@ -91,7 +96,7 @@ RUNNING = [
     JSON,
     _flag("-q", "--quiet", help="Print only errors."),
     _flag("--show", help="Show the input beside the output in the terminal."),
-    _valued("--figure", metavar="FILE", type=PATH, help="Draw every step in a PNG, for a slide."),
+    _figure("every step, still or animated,"),
     _valued("--save-steps", metavar="FOLDER", type=PATH, help="Write each step's values as NPY."),
 ]
 
@@ -104,6 +109,7 @@ EXPLAINING = [
     _valued("--channel", metavar="K", type=int, default=0, help="Its channel. Default: 0."),
     *READING,
     JSON,
+    _figure("the cell and its arithmetic"),
 ]
 
 CHECKING = [
@@ -123,4 +129,5 @@ CHECKING = [
     ),
     *READING,
     JSON,
+    _figure("ours, theirs and their difference"),
 ]

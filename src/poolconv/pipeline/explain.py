@@ -130,10 +130,13 @@ def _calculate(computation: Computation, number: int, cell: Cell) -> Calculation
     )
     is_alpha = layer.alpha and not step.mixes_channels and cell.channel == colours
     transparent = layer.alpha and (
-        is_alpha or bool((block[:, :, -1] != computation.header.white).any())
+        is_alpha or bool((block[:, :, -1] != before.program.values.divided().opaque).any())
     )
     with np.errstate(all="ignore"):
         arithmetic = _MISSING if np.ma.is_masked(window.value) else step.explain(window)
     if is_alpha and not (step.has_window or step.keeps_labels):
         arithmetic = Arithmetic(["Alpha keeps its share of opaque."])
+    elif transparent and step.has_window and not winner and arithmetic is not _MISSING:
+        # The step's own sum leaves alpha out, and so would not come to the value.
+        arithmetic = arithmetic._replace(lines=[f"With alpha, it is {spelled(window.value)}."])
     return Calculation(number, layer, cell, result[0, 0], channels, window, arithmetic, transparent)

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from poolconv.errors import PoolconvError, UsageError
-from poolconv.formats.registry import FORMATS, Format, output_format, suffix_of
+from poolconv.formats.registry import Format, output_format, suffix_of
 from poolconv.runtime.files import STANDARD, Destination, check_not_inputs, is_standard_output
 from poolconv.steps import Step
+
+_FIGURE_FORMATS = "png", "svg", "gif"
 
 
 class Outputs(NamedTuple):
@@ -51,16 +53,28 @@ class Outputs(NamedTuple):
     def check(self, destinations: Sequence[Destination], inputs: Sequence[str]) -> None:
         paths = [destination.path for destination in destinations]
         if self.figure:
-            if suffix_of(self.figure) not in FORMATS["png"].suffixes:
-                raise UsageError(f"a figure is a PNG, so {self.figure} must end in .png")
-            if not os.path.isdir(os.path.dirname(self.figure) or os.curdir):
-                raise PoolconvError(
-                    f"there is no folder for the figure {self.figure}; make it first"
-                )
+            check_figure(self.figure, inputs)
             paths.append(self.figure)
         if len(paths) > 1 and len({os.path.realpath(path) for path in paths}) < len(paths):
             raise UsageError("-o, --figure and --save-steps must name different files")
         check_not_inputs(paths, inputs)
+
+
+def figure_format(path: str) -> str:
+    if (format := suffix_of(path).removeprefix(".")) not in _FIGURE_FORMATS:
+        raise UsageError(f"the figure {path} must end in .png, .svg or .gif")
+    return format
+
+
+def check_figure(path: str, inputs: Sequence[str]) -> None:
+    """Fail now, before any work, if a figure could not be written there."""
+    figure_format(path)
+    if not os.path.isdir(os.path.dirname(path) or os.curdir):
+        raise PoolconvError(f"there is no folder for the figure {path}; make it first")
+    try:
+        check_not_inputs([path], inputs)
+    except UsageError:
+        raise UsageError(f"the figure {path} is also an input; give it another name") from None
 
 
 def _split_suffix(name: str) -> tuple[str, str]:

@@ -1,30 +1,48 @@
 """An image at some point of the steps, small enough to look at, with what happens to it marked."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from poolconv.engine.pool.winners import winning_taps
+from poolconv.engine.values import Values
 from poolconv.engine.windows import Patch, Sweep
 from poolconv.geometry import Loss, Region, Shape
 from poolconv.image.arrays import Array
 from poolconv.pipeline.computation import Computation
-from poolconv.planning.plan import Layer, plan
-from poolconv.steps import Pool
+from poolconv.pipeline.sampling import Sampler
+from poolconv.pipeline.trip import watch
+from poolconv.planning.plan import Layer
+
+Room = Callable[[Shape], tuple[int, int]]  # The rows and columns of samples to keep of an image.
 
 _MOST_WINNER_SAMPLES = 1 << 22
 
 
 class Snapshot(NamedTuple):
     shape: Shape
-    samples: Array  # Averaged over squares of `shrink` pixels.
+    samples: Array  # Averaged over squares of `shrink` pixels. NaN where they are missing.
     shrink: int
-    layer: Layer | None  # The step that reads it next.
-    region_read: Region | None  # For the original, through all steps; else, by the next.
-    winners: Array | None  # For each sample, whether the next step, a max or min, picks it.
+    least: float  # Of the finite colours, before any averaging.
+    most: float
+    missing: Array | None  # For each sample, if the image has any that are.
+    missing_count: int
+    nan_count: int
     alpha: float | None  # The value of opaque, if the last channel is alpha.
-    white: float | None  # If the values are still those of a picture.
-    is_maps: bool  # Whether the channels are features, not colours.
+    white: float | None = None  # If the values are still those of a picture.
+    is_maps: bool = False  # Whether the channels are features, not colours.
+    layer: Layer | None = None  # The step that reads it next.
+    region_read: Region | None = None  # For the original, through all steps; else, by the next.
+    winners: Array | None = None  # For each sample, whether the next step, a max or min, picks it.
+
+    @property
+    def colours(self) -> int:
+        return self.shape.channels - (self.alpha is not None)
+
+    @property
+    def is_rgb(self) -> bool:
+        return self.colours == 3 and not self.is_maps
 
     @property
     def unread(self) -> Array:
@@ -46,50 +64,74 @@ class Snapshot(NamedTuple):
         return np.logical_or.reduceat(unread, range(0, length, self.shrink))
 
 
-def snapshot(frame: Computation, steps: int, room: tuple[int, int]) -> Snapshot:
-    """The first frame after that many steps, within `room` rows and columns."""
-    before = frame.plan.first(steps)
-    shape, layer = before.output, next(iter(frame.plan.layers[steps:]), None)
-    mixed = before.mixes_channels
-    has_alpha = frame.header.alpha and not mixed
-    shrink = max(-(-shape.height // room[0]), -(-shape.width // room[1]))
-    if shrink > 1:
-        squares = Pool(
-            "avg", (min(shrink, shape.height), min(shrink, shape.width)), ceil=True, nan="omit"
+def snapshots(frame: Computation, room: Room) -> list[Snapshot]:
+    """Of the input and of each step's result."""
+    return sampled(frame, [Sampler(shape, room(shape)) for shape in shapes_of(frame)])
+
+
+def shapes_of(frame: Computation) -> list[Shape]:
+    return [frame.plan.input, *(layer.output for layer in frame.plan.layers)]
+
+
+def sampled(frame: Computation, samplers: Sequence[Sampler]) -> list[Snapshot]:
+    """Take the frame past its samplers, and say what each has seen."""
+    watch(frame, samplers)
+    header, layers, result = frame.header, frame.plan.layers, []
+    is_picture = header.dtype.kind == "u" and (header.dtype.itemsize == 1 or header.colours == 3)
+    is_maps = header.format == "tiff" and header.colours > 1 and not header.rgb
+    for steps, sampler in enumerate(samplers):
+        shown = _seen(sampler)
+        shown = shown._replace(
+            white=header.white if is_picture else None,
+            is_maps=is_maps or shown.colours not in (1, 3),
         )
-        before = plan(
-            before.input,
-            [*before.steps, squares],
-            alpha=any(one.alpha for one in frame.plan.layers),
-            max_pixels=1 << 62,
-        )
-    samples = frame.with_plan(before).array()
-
-    region_read = (layer.region_read if steps else frame.plan.region_read) if layer else None
-    winners = _winners(frame, steps, samples) if shrink == 1 else None
-    white = frame.header.white if frame.header.dtype.itemsize == 1 or shape.channels > 2 else None
-    white = white if frame.header.dtype.kind == "u" and not mixed else None
-    is_maps = mixed or shape.channels - has_alpha not in (1, 3)
-    if type(samples) is not np.ndarray:
-        samples = np.ma.filled(samples.astype(float), np.nan)
-    alpha = frame.header.white if has_alpha else None
-    return Snapshot(shape, samples, shrink, layer, region_read, winners, alpha, white, is_maps)
+        if steps < len(layers):
+            layer = layers[steps]
+            shown = shown._replace(
+                layer=layer,
+                region_read=layer.region_read if steps else frame.plan.region_read,
+                winners=_winners(layer, sampler, samplers[steps + 1]),
+            )
+            is_picture &= not (layer.step.mixes_channels or layer.step.rescales)
+            is_maps |= layer.step.mixes_channels
+        result.append(shown)
+    return result
 
 
-def _winners(frame: Computation, steps: int, samples: Array) -> Array | None:
-    layer = next(iter(frame.plan.layers[steps:]), None)
-    if not (layer and layer.step.picks_a_pixel):
+def snapshot_of(array: Array, room: Room) -> Snapshot:
+    """Of some values that are in memory, as (rows, columns, channels)."""
+    shape, missing = Shape(*array.shape), type(array) is not np.ndarray
+    sampler = Sampler(shape, room(shape))
+    sampler(array, Values.of(array.dtype, shape.channels, alpha=False, opaque=1, missing=missing))
+    return _seen(sampler)
+
+
+def _seen(sampler: Sampler) -> Snapshot:
+    likeness, missing = sampler.likeness(), None
+    samples = np.asarray(likeness)
+    if sampler.missing:
+        missing = np.ma.getmaskarray(likeness)
+        samples = np.where(missing, np.nan, samples)
+    least, most = (sampler.least, sampler.most) if sampler.least <= sampler.most else (0, 0)
+    alpha = sampler.values.opaque if sampler.values.alpha else None
+    counts = sampler.missing, sampler.nans
+    return Snapshot(sampler.shape, samples, sampler.shrink, least, most, missing, *counts, alpha)
+
+
+def _winners(layer: Layer, before: Sampler, after: Sampler) -> Array | None:
+    if not (layer.step.picks_a_pixel and before.shrink == after.shrink == 1):
         return None
     patch = Patch(*(Sweep(axis, range(axis.output)) for axis in (layer.rows, layer.columns)))
     if layer.output.pixels * layer.output.channels * patch.area > _MOST_WINNER_SAMPLES:
         return None
-    pooled = frame.first(steps + 1).array()
-    down, across = winning_taps(samples, patch, pooled, frame.first(steps).program.values)
+    pooled = after.likeness()
+    down, across = winning_taps(before.tile(*patch.needs), patch, pooled, before.values)
     rows, columns, channels = np.indices(pooled.shape)
     rows = rows * layer.rows.stride - layer.rows.before + down * layer.rows.dilation
     columns = (
         columns * layer.columns.stride - layer.columns.before + across * layer.columns.dilation
     )
-    winners = np.zeros(samples.shape, bool)
-    winners[rows, columns, channels] = True
-    return winners[:, :, : samples.shape[2] - layer.alpha]
+    won = ~np.ma.getmaskarray(pooled) if after.missing else np.ones(pooled.shape, bool)
+    winners = np.zeros(layer.input, bool)
+    winners[tuple(np.asarray(index)[won] for index in (rows, columns, channels))] = True
+    return winners[:, :, : layer.input.channels - layer.alpha]

@@ -160,6 +160,17 @@ class Conv(SlidingStep):
             raise UsageError("groups needs 4-D weights; a 2-D kernel filters each channel alone")
         self.kernel, self.size = kernel, kernel.size
 
+    @property
+    def likely_slip(self) -> str | None:
+        """In a plan, where weights do not matter, a lone whole weight was probably a size."""
+        kernel = None if self.files else self.kernel
+        is_lone = kernel and kernel.shape == (1, 1) and kernel.is_whole and kernel.divisor == 1
+        if not (kernel and is_lone and (side := kernel.weights[0]) > 1):
+            return None
+        return (
+            f"is a 1x1 kernel whose weight is {side}; for a {side}x{side} kernel, write size={side}"
+        )
+
     def __str__(self) -> str:
         return self._spelling
 

@@ -54,6 +54,11 @@ class Step(ABC):
         arguments, keywords = self._given
         return signature(self.__init__).bind(*arguments, **keywords).arguments  # type: ignore[misc]
 
+    @property
+    def likely_slip(self) -> str | None:
+        """What a plan notes after "step 1", if something else was probably meant."""
+        return None
+
     def replace(self, **changes: Any) -> Self:
         """The step that these arguments would have made."""
         return type(self)(**self.arguments | changes)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from poolconv.geometry import Loss, Pair, Shape, Sides
 from poolconv.spelling import count, printable
-from poolconv.steps import Conv, Step
+from poolconv.steps import Step
 
 _BREAKS = (r",(?=[a-z-]+=)|;", " ", r"[,/\\=_]")
 
@@ -42,17 +42,8 @@ def _along_edges(lost: Loss, shape: Shape) -> int:
 
 
 def likely_slips(steps: Sequence[Step]) -> tuple[str, ...]:
-    """In a plan, where weights do not matter, a lone whole weight was probably meant as a size."""
-    notes = []
-    for number, step in enumerate(steps, 1):
-        kernel = step.kernel if isinstance(step, Conv) and not step.files else None
-        is_lone = kernel and kernel.shape == (1, 1) and kernel.is_whole and kernel.divisor == 1
-        if kernel and is_lone and (side := kernel.weights[0]) > 1:
-            notes.append(
-                f"step {number} is a 1x1 kernel whose weight is {side}; "
-                f"for a {side}x{side} kernel, write size={side}"
-            )
-    return tuple(notes)
+    slips = ((number, step.likely_slip) for number, step in enumerate(steps, 1))
+    return tuple(f"step {number} {slip}" for number, slip in slips if slip)
 
 
 def share(part: int, whole: int) -> str:

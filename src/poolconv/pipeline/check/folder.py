@@ -10,6 +10,14 @@ from poolconv.steps import STEPS, Step
 _NAME = re.compile(r"(?:(?P<stem>.+)\.)?(?P<number>[0-9]+)-(?P<kind>[^.]+)\.\w+", re.DOTALL)
 
 
+def numbered_files(expected: object) -> list[str]:
+    """If it is a folder, those of its files that could be a step's."""
+    if not (isinstance(expected, str | os.PathLike) and os.path.isdir(expected)):
+        return []
+    with context(os.fspath(expected)):
+        return [os.path.join(expected, n) for n in os.listdir(expected) if _NAME.fullmatch(n)]
+
+
 def step_files(folder: str, steps: Sequence[Step], source: str) -> dict[int, str]:
     """The file for each step that has one, in the steps' order, and any for steps beyond those."""
     with context(folder):

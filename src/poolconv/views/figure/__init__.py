@@ -1,1 +1,1 @@
-"""Views for a slide."""
+"""Views for a slide. `slides` describes them as drawings; `pixels` and `svg` draw those."""

@@ -1,201 +1,158 @@
-"""Drawing one snapshot of a figure: enlarged pixels, a photograph, or a sheet of feature maps."""
+"""Pictures in a row, each with its title above, and its scale and caption below."""
 
-import math
-from functools import cache
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
-from poolconv.geometry import Axis
-from poolconv.image.arrays import Array
 from poolconv.pipeline.snapshots import Snapshot
-from poolconv.spelling import number
-from poolconv.views.shading import to_rgb
+from poolconv.views import phrases
+from poolconv.views.figure import marks, pictures
+from poolconv.views.figure.drawing import Box, Group, Item, Raster, Rect, Text
+from poolconv.views.figure.lettering import LEADING, short, width_of, wrapped
+from poolconv.views.figure.pictures import Picture
+from poolconv.views.figure.planes import NUMBER_SHARE, ink_on
+from poolconv.views.shading import UNSHADED, Scale
 
-SIDE = 640
-MOST_MAPS = 256
-INK, FAINT, PAPER = "#1c2330", "#6b7482", "#ffffff"
-DROPPED, FOCUS, WINDOW, PADDING = "#e0262d", "#d915d9", "#2b87f0", "#e4e7ec"
-_CHANNEL_INKS = ("#ff3b30", "#22b14c", "#2f6bff", INK)  # The last is for alpha.
-_LANE, _MOST_LANES, _RULER = 9, 4, 26
-
-Place = tuple[int, int]
-
-
-@cache
-def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
+_BAR_WIDTH, _BAR_HEIGHT, _BAR_ROOM = 240, 24, 38
+_SPACE = 14
+_LEGIBLE_SIZE = 22
+_MOST_CAPTION_LINES = 3
+_SOME_CHANNELS = range(
+    16
+)  # Stands for those that a sheet will hold, while room is kept for its caption.
 
 
-def photograph(snapshot: Snapshot, zoom: float) -> Image.Image:
-    image = Image.fromarray(_tinted(to_rgb(snapshot)[0], snapshot.unread, 0.75))
-    size = [max(round(side * zoom), 1) for side in (snapshot.shape.width, snapshot.shape.height)]
-    enlarged = size[0] >= 2 * image.width
-    image = image.resize(
-        (size[0], size[1]), Image.Resampling.NEAREST if enlarged else Image.Resampling.LANCZOS
+class Panel(NamedTuple):
+    title: str
+    shown: Snapshot
+    scale: Scale
+    box: Box
+    focus: int = 0  # A channel that must be among those shown.
+
+
+class Sizes(NamedTuple):
+    """Of the lettering."""
+
+    title: int = 36
+    caption: int = 25
+
+
+def draw_row(panels: Sequence[Panel], sizes: Sizes) -> tuple[list[Item], list[Picture]]:
+    """The boxes are equally high. Cells have one size, so that it shows how an image shrinks,
+    unless that is too small for their numbers."""
+    titles = [_title(panel, sizes.title) for panel in panels]
+    above = max(map(len, titles)) * sizes.title * LEADING + _SPACE
+    bars = 0 if all(_needs_no_bar(panel) for panel in panels) else _BAR_ROOM
+    lines = max(len(_caption(panel, _SOME_CHANNELS, sizes.caption)) for panel in panels)
+    below = _SPACE + bars + lines * sizes.caption * LEADING
+    areas = [
+        panel.box._replace(top=panel.box.top + above, height=panel.box.height - above - below)
+        for panel in panels
+    ]
+    fits = (
+        pictures.cell_for(panel.shown, pictures.within_rulers(area))
+        for panel, area in zip(panels, areas, strict=True)
+        if not pictures.is_sheet(panel.shown)
     )
-    if snapshot.loss.pixels:  # A dropped edge may be far thinner than a pixel of the figure.
-        right, bottom = image.width - 1, image.height - 1
-        edges = (
-            (0, 0, right, 3),
-            (0, 0, 3, bottom),
-            (0, bottom - 3, right, bottom),
-            (right - 3, 0, right, bottom),
+    cell = min(filter(None, fits), default=pictures.LARGEST_CELL)
+    drawn = [
+        pictures.draw_picture(
+            panel.shown, panel.scale, area, max(cell, _legible_cell(panel.shown)), panel.focus
         )
-        for dropped, edge in zip(snapshot.loss, edges, strict=False):
-            if dropped:
-                ImageDraw.Draw(image).rectangle(edge, DROPPED)
-    return image
+        for panel, area in zip(panels, areas, strict=True)
+    ]
+    top = min(picture.box.top for picture in drawn) - _SPACE
+    bottom = max(picture.box.bottom for picture in drawn) + _SPACE
+    groups: list[Item] = []
+    for panel, picture, title in zip(panels, drawn, titles, strict=True):
+        x, y = panel.box.centre[0], bottom
+        start = top - len(title) * sizes.title * LEADING
+        items = [*stacked("title", title, x, start, sizes.title, marks.INK), picture.group]
+        if not _needs_no_bar(panel):
+            items.append(_bar(panel, x, y, min(_BAR_WIDTH, panel.box.width * 0.32), sizes))
+            y += _BAR_ROOM
+        channels = range(picture.first, picture.first + len(picture.planes))
+        caption = _caption(panel, channels, sizes.caption)
+        items += stacked("caption", caption, x, y, sizes.caption, marks.FAINT)
+        groups.append(Group("panel", items))
+    return groups, drawn
 
 
-def sheet_columns(channels: int) -> int:
-    return math.ceil(math.sqrt(min(channels, MOST_MAPS)))
+def stacked(
+    role: str, lines: Sequence[str], x: float, top: float, size: int, ink: str
+) -> list[Item]:
+    return [
+        Text(role, (x, top + (number + 0.5) * size * LEADING), line, size, ink)
+        for number, line in enumerate(lines)
+    ]
 
 
-def contact_sheet(snapshot: Snapshot) -> Image.Image:
-    channels = min(snapshot.shape.channels - (snapshot.alpha is not None), MOST_MAPS)
-    across = sheet_columns(channels)
-    zoom = (SIDE // across - 3) / max(snapshot.samples.shape[:2])
-    height, width = (max(int(side * zoom), 1) for side in snapshot.samples.shape[:2])
-    sheet = Image.new("RGB", (across * (width + 3), -(-channels // across) * (height + 3)), PAPER)
-    unread = snapshot.unread
-    for channel in range(channels):
-        tile = Image.fromarray(_tinted(to_rgb(snapshot, channel)[0], unread, 0.6))
-        row, column = divmod(channel, across)
-        tile = tile.resize((width, height), Image.Resampling.NEAREST)
-        sheet.paste(tile, (column * (width + 3), row * (height + 3)))
-    return sheet
+def _legible_cell(shown: Snapshot) -> int:
+    if shown.colours > 1 or pictures.cells_across(shown) is None:
+        return 0
+    widest = max(width_of(short(value, 3)) for value in shown.samples[:, :, 0].ravel().tolist())
+    return int(max(widest, 1) * _LEGIBLE_SIZE / NUMBER_SHARE) + 1
 
 
-def _tinted(rgb: Array, unread: Array, strength: float) -> Array:
-    rgb = rgb.copy()
-    rgb[unread] = (1 - strength) * rgb[unread] + strength * np.array((224, 38, 45))
-    return rgb
+def _title(panel: Panel, size: int) -> list[str]:
+    whole = f"{panel.title}: {panel.shown.shape}"
+    if width_of(whole, size) <= panel.box.width:
+        return [whole]
+    return [*wrapped(panel.title, size, panel.box.width, 2), str(panel.shown.shape)]
 
 
-class _Grid(NamedTuple):
-    """Where pixels fall on a panel."""
-
-    draw: ImageDraw.ImageDraw
-    cell: int
-    left: int
-    top: int
-
-    def box(self, rows: range, columns: range, inset: int = 0) -> tuple[int, int, int, int]:
-        return (
-            self.left + columns[0] * self.cell + inset,
-            self.top + rows[0] * self.cell + inset,
-            self.left + (columns[-1] + 1) * self.cell - inset,
-            self.top + (rows[-1] + 1) * self.cell - inset,
-        )
-
-    def pixel(self, row: int, column: int, inset: int = 0) -> tuple[int, int, int, int]:
-        return self.box(range(row, row + 1), range(column, column + 1), inset)
+def _needs_no_bar(panel: Panel) -> bool:
+    return panel.scale.ramp == UNSHADED or (panel.scale.is_natural and panel.shown.is_rgb)
 
 
-def axes_of(snapshot: Snapshot) -> tuple[Axis, Axis]:
-    if snapshot.layer:
-        return snapshot.layer.rows, snapshot.layer.columns
-    return Axis(snapshot.shape.height), Axis(snapshot.shape.width)
-
-
-def enlargement(
-    snapshot: Snapshot, cell: int, focus: Place | None, came_from: Place | None
-) -> Image.Image:
-    """Crisp pixels. `focus` names a window to outline; `came_from`, the pixel that one made."""
-    rows, columns = axes_of(snapshot)
-    windowed = snapshot.layer is not None and snapshot.layer.step.has_window
-    margin = _RULER + 6 + _LANE * max(_lanes(rows), _lanes(columns)) * windowed
-    size = [margin + len(axis.extent) * cell + 4 for axis in (columns, rows)]
-    image = Image.new("RGB", (size[0], size[1]), PAPER)
-    grid = _Grid(
-        ImageDraw.Draw(image), cell, margin + columns.before * cell, margin + rows.before * cell
+def _bar(panel: Panel, x: float, top: float, width: float, sizes: Sizes) -> Group:
+    """An end that some values pass says so."""
+    scale, shown = panel.scale, panel.shown
+    box = Box(round(x - width / 2), round(top + 4), round(width), _BAR_HEIGHT)
+    ramp = Scale(0, 1, scale.ramp).shades(np.linspace(0, 1, 256)[None, :, None])
+    low = short(scale.low, 3) + (" or less" if shown.least < scale.low else "")
+    high = short(scale.high, 3) + (" or more" if shown.most > scale.high else "")
+    size, y = sizes.caption - 2, box.centre[1]
+    labels = [Text("tick", (box.left - _SPACE / 2, y), low, size, marks.INK, "end")]
+    if scale.is_signed:
+        labels.append(Text("tick", (x, y), "0", size - 2, ink_on(ramp[0, 128])))
+    labels.append(Text("tick", (box.right + _SPACE / 2, y), high, size, marks.INK, "start"))
+    return Group(
+        "scale", [Raster("ramp", box, ramp), Rect("frame", box, stroke=marks.RULE), *labels]
     )
-    _pixels(grid, snapshot)
-    _rulers(grid, snapshot, rows, columns, windowed)
-    if windowed and rows.span <= rows.stride and columns.span <= columns.stride:
-        for row, column in np.ndindex(rows.output, columns.output):
-            grid.draw.rectangle(
-                grid.box(rows.taps(row), columns.taps(column)), outline=WINDOW, width=2
-            )
-    elif windowed:  # Overlapping outlines would be a tangle: the rulers show them all.
-        for row, column in (0, 0), (rows.output - 1, columns.output - 1):
-            grid.draw.rectangle(
-                grid.box(rows.taps(row), columns.taps(column)), outline=WINDOW, width=4
-            )
-    if came_from:
-        grid.draw.rectangle(grid.pixel(*came_from, -1), outline=FOCUS, width=max(cell // 9, 3))
-    if focus:
-        box = grid.box(rows.taps(focus[0]), columns.taps(focus[1]), -2)
-        grid.draw.rectangle(box, outline=FOCUS, width=max(cell // 9, 3))
-    return image
 
 
-def _pixels(grid: _Grid, snapshot: Snapshot) -> None:
-    draw, cell, unread = grid.draw, grid.cell, snapshot.unread
-    rgb = _tinted(to_rgb(snapshot)[0], unread, 0.5)
-    for row in axes_of(snapshot)[0].extent:
-        for column in axes_of(snapshot)[1].extent:
-            draw.rectangle(grid.pixel(row, column), PADDING, PAPER)
-    for row, column in np.ndindex(unread.shape):
-        left, top, right, bottom = box = grid.pixel(row, column)
-        colour = rgb[row, column].astype(int)
-        draw.rectangle(box, tuple(colour), tuple(colour * 7 // 8 + 12))
-        label = (
-            f"{snapshot.samples[row, column, 0]:.4g}"
-            if snapshot.samples.dtype.kind == "f"
-            else None
+def _caption(panel: Panel, channels: range, size: int) -> list[str]:
+    """Its facts, as many to a line as fit."""
+    lines: list[str] = []
+    for fact in _facts(panel, channels):
+        if lines and width_of(joined := f"{lines[-1]}; {fact}", size) <= panel.box.width:
+            lines[-1] = joined
+        else:
+            lines += wrapped(fact, size, panel.box.width, _MOST_CAPTION_LINES)
+    return lines
+
+
+def _facts(panel: Panel, channels: range) -> Iterator[str]:
+    shown, scale = panel.shown, panel.scale
+    if not scale.is_natural:
+        kind = "signed values" if shown.least < 0 else "values"
+        yield f"{kind} from {short(shown.least)} to {short(shown.most)}"
+    if pictures.is_sheet(shown) and len(channels) < shown.shape.channels:
+        yield (
+            f"channels {channels[0]} to {channels[-1]}"
+            if channels[1:]
+            else f"channel {channels[0]}"
         )
-        label = label or number(snapshot.samples[row, column, 0])
-        size = min(cell * 2 // 5, int(1.6 * cell / len(label)))
-        numbered = snapshot.shape.channels == 1 and size >= 11
-        if unread[row, column]:
-            draw.line((left, bottom, right, top), DROPPED, 2)
-        if numbered:
-            ink = INK if colour.mean() > 140 else PAPER
-            draw.text(((left + right) / 2, (top + bottom) / 2), label, ink, font(size), "mm")
-        if snapshot.winners is not None:
-            _mark_winner(grid, row, column, snapshot.winners[row, column], numbered)
-
-
-def _mark_winner(grid: _Grid, row: int, column: int, wins: Array, numbered: bool) -> None:
-    """A white dot for a win in every channel; else a dot in the colour of each channel won."""
-    left, top, right, bottom = grid.pixel(row, column)
-    x, y = (left + right) / 2, (top + bottom) / 2
-    if wins.all() and numbered:
-        grid.draw.ellipse(grid.pixel(row, column, grid.cell // 8), outline="#12b347", width=4)
-    elif wins.all():
-        grid.draw.circle((x, y), grid.cell / 7, PAPER, INK)
-    else:
-        for channel in np.flatnonzero(wins):
-            centre = x + (channel - (len(wins) - 1) / 2) * grid.cell / 4, y
-            grid.draw.circle(centre, grid.cell / 10, _CHANNEL_INKS[channel], PAPER)
-
-
-def _lanes(axis: Axis) -> int:
-    return min(-(-axis.span // axis.stride), _MOST_LANES)
-
-
-def _rulers(grid: _Grid, snapshot: Snapshot, rows: Axis, columns: Axis, windowed: bool) -> None:
-    """Pixel numbers along the top and the left, and a bar for each window."""
-    unread = snapshot.unread
-    for across, axis, origin in (True, columns, grid.left), (False, rows, grid.top):
-
-        def point(along: float, out: float, across: bool = across) -> tuple[float, float]:
-            return (along, out) if across else (out, along)
-
-        edge = (
-            grid.top - rows.before * grid.cell if across else grid.left - columns.before * grid.cell
-        )
-        for index in range(0, axis.length, 1 if grid.cell >= 20 else 4):
-            lost = (unread[:, index] if across else unread[index]).all()
-            centre = point(origin + (index + 0.5) * grid.cell, edge - _RULER / 2)
-            size = 18 if grid.cell > 28 else 14
-            grid.draw.text(centre, str(index), DROPPED if lost else FAINT, font(size), "mm")
-        for window in range(axis.output * windowed):
-            taps, lane = axis.taps(window), window % -(-axis.span // axis.stride)
-            if lane < _MOST_LANES:
-                out = edge - _RULER - 4 - lane * _LANE
-                ends = origin + taps[0] * grid.cell + 3, origin + (taps[-1] + 1) * grid.cell - 3
-                grid.draw.line([point(end, out) for end in ends], WINDOW, 4)
+    if shown.shrink > 1:
+        yield f"shown at 1/{shown.shrink}"
+    if shown.missing_count:
+        yield f"{shown.missing_count} missing"
+    if shown.nan_count:
+        yield f"{shown.nan_count} NaN"
+    if shown.layer and any(shown.layer.padding):
+        mode = f" ({shown.layer.step.pad_mode})" if shown.layer.step.pad_mode else ""
+        yield f"padding{mode}: {', '.join(phrases.padding(shown.layer.padding))}"
+    if shown.loss.pixels:
+        yield f"never read: {phrases.loss(shown.loss, shown.shape)}"

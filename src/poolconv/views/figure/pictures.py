@@ -1,0 +1,154 @@
+"""A snapshot within an area: one plane with rulers, or a numbered sheet of its channels."""
+
+import math
+from typing import NamedTuple
+
+from poolconv.geometry import Shape
+from poolconv.pipeline.snapshots import Snapshot
+from poolconv.views.figure import marks
+from poolconv.views.figure.drawing import Box, Group, Item, Text
+from poolconv.views.figure.planes import LEAST_CELL, MOST_CELLS, Plane, axes_of, draw_plane
+from poolconv.views.shading import Scale
+
+LARGEST_CELL = 132
+RULER = 36
+_SIDE = 760  # The most samples that a picture has room for, each way.
+_MOST_MAPS = 128
+_LEAST_TILE = 44
+_TILE_GAP = 8
+_TILE_LABELS = 26, 17  # The size of a channel's number: among few, and among many.
+_FEW_MAPS = 12
+
+
+class Picture(NamedTuple):
+    group: Group
+    box: Box  # All that it covers.
+    planes: list[Plane]  # One, or one for each channel on a sheet.
+    first: int = 0  # The channel with which a sheet begins.
+
+    def planes_of(self, channels: range) -> list[Plane]:
+        if not self.is_sheet:
+            return self.planes
+        return [plane for n, plane in enumerate(self.planes, self.first) if n in channels]
+
+    def pixel_marks(self, role: str, row: int, column: int, channel: int = 0) -> list[Item]:
+        planes = self.planes_of(range(channel, channel + 1))
+        return [p.outline(role, range(row, row + 1), range(column, column + 1)) for p in planes]
+
+    @property
+    def is_sheet(self) -> bool:
+        return self.group.role == "sheet"
+
+
+def room_for(shape: Shape) -> tuple[int, int]:
+    """The rows and columns of samples worth keeping."""
+    across = 1 if shape.channels <= 4 else math.isqrt(min(shape.channels, _MOST_MAPS))
+    return _SIDE // across, _SIDE // across
+
+
+def is_sheet(shown: Snapshot) -> bool:
+    return shown.is_maps and shown.shape.channels > 1
+
+
+def cells_across(shown: Snapshot) -> int | None:
+    """Padding included. None unless it is one plane, of few enough pixels to draw each."""
+    rows, columns = (len(axis.extent) for axis in axes_of(shown))
+    return None if is_sheet(shown) or max(rows, columns) > MOST_CELLS else columns
+
+
+def cell_for(shown: Snapshot, area: Box) -> int:
+    """The largest cell with which it fits, padding included. 0 if it has too many pixels."""
+    rows, columns = (len(axis.extent) for axis in axes_of(shown))
+    cell = int(min(area.height / rows, area.width / columns, LARGEST_CELL))
+    return cell if max(rows, columns) <= MOST_CELLS and cell >= LEAST_CELL else 0
+
+
+def within_rulers(area: Box) -> Box:
+    return Box(area.left + RULER, area.top + RULER, area.width - RULER, area.height - RULER)
+
+
+def draw_picture(shown: Snapshot, scale: Scale, area: Box, cell: int, focus: int) -> Picture:
+    """In the middle of the area, with cells no larger than `cell`. A sheet includes `focus`."""
+    if is_sheet(shown):
+        return _sheet(shown, scale, area, focus)
+    cell = min(cell, cell_for(shown, within_rulers(area)))
+    plane, box = _placed(shown, within_rulers(area) if cell else area, cell)
+    group, plane = draw_plane(shown, slice(0, shown.colours), scale, plane)
+    if not cell:
+        return Picture(Group("single", [group]), box, [plane])
+    ruled = Box(box.left - RULER, box.top - RULER, box.width + RULER, box.height + RULER)
+    return Picture(Group("single", [group, *_rulers(shown, plane, box)]), ruled, [plane])
+
+
+def _placed(shown: Snapshot, area: Box, cell: int) -> tuple[Plane, Box]:
+    """The plane, and what it covers with its padding."""
+    height, width, _ = shown.shape
+    if not cell:
+        zoom = min(area.width / width, area.height / height)
+        box = _whole(Box.around(area.centre, max(width * zoom, 2), max(height * zoom, 2)))
+        return Plane(box, zoom, has_cells=False), box
+    rows, columns = axes_of(shown)
+    padded = _whole(Box.around(area.centre, len(columns.extent) * cell, len(rows.extent) * cell))
+    left, top = padded.left + columns.before * cell, padded.top + rows.before * cell
+    return Plane(Box(left, top, width * cell, height * cell), cell, has_cells=True), padded
+
+
+def _whole(box: Box) -> Box:
+    return Box(*map(round, box))
+
+
+def _rulers(shown: Snapshot, plane: Plane, padded: Box) -> list[Item]:
+    size = int(min(max(plane.cell * 0.45, 17), 24))
+    every = math.ceil(1.5 * size / plane.cell)
+    above, beside = padded.top - RULER / 2, padded.left - RULER / 4
+    return [
+        *(
+            Text("column", (plane.pixel(0, n).centre[0], above), str(n), size, marks.FAINT)
+            for n in range(0, shown.shape.width, every)
+        ),
+        *(
+            Text("row", (beside, plane.pixel(n, 0).centre[1]), str(n), size, marks.FAINT, "end")
+            for n in range(0, shown.shape.height, every)
+        ),
+    ]
+
+
+def _sheet(shown: Snapshot, scale: Scale, area: Box, focus: int) -> Picture:
+    """As many channels as can still be made out."""
+    count = min(shown.shape.channels, _MOST_MAPS)
+    size = _TILE_LABELS[count > _FEW_MAPS]
+    label = size + 4
+
+    def tile(across: int) -> tuple[float, float]:
+        height, width = (len(axis.extent) for axis in axes_of(shown))
+        room = (
+            area.width / across - _TILE_GAP,
+            area.height / -(-count // across) - label - _TILE_GAP,
+        )
+        zoom = min(room[0] / width, room[1] / height, LARGEST_CELL)
+        return width * zoom, height * zoom
+
+    def best() -> int:
+        return max(range(1, min(count, int(area.width // _LEAST_TILE) or 1) + 1), key=tile)
+
+    if max(tile(best())) < _LEAST_TILE:  # Some must go, so the rest may as well be plain to see.
+        while count > 1 and max(tile(best())) < 2 * _LEAST_TILE:
+            count -= 1
+    first = min(focus // count * count, shown.shape.channels - count)
+    across = best()
+    width, height = tile(across)
+    pitch = max(width, _LEAST_TILE - _TILE_GAP) + _TILE_GAP, height + label + _TILE_GAP
+    box = Box.around(area.centre, across * pitch[0], -(-count // across) * pitch[1])
+    items: list[Item] = []
+    planes = []
+    for channel in range(first, first + count):
+        row, column = divmod(channel - first, across)
+        left, top = box.left + column * pitch[0] + _TILE_GAP / 2, box.top + row * pitch[1]
+        room = Box(left, top + label, width, height)
+        plane, covered = _placed(shown, room, cell_for(shown, room.inset(-0.01)))
+        group, plane = draw_plane(shown, slice(channel, channel + 1), scale, plane)
+        name = "alpha" if channel == shown.colours else str(channel)
+        at = covered.left, covered.top - label / 2
+        items += Text("channel", at, name, size, marks.FAINT, "start"), group
+        planes.append(plane)
+    return Picture(Group("sheet", items), box, planes, first)
