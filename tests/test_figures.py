@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from generators import random_case, steps_of
-from PIL import Image
+from PIL import Image, ImageSequence
 from support import SAMPLES, posix_only
 
 import poolconv
@@ -138,6 +138,8 @@ def test_padding_shows_its_values_apart_from_the_data(mode, in_numpy):
 def test_the_padding_of_a_pool_has_no_values():
     slide = drawn("grid4.txt", Pool("max", size=3, padding=1))
     assert (bool(slide.find("padding")), slide.find("padding-value")) == (True, [])
+    assert "padding" in words(slide, "meaning")
+    assert "past the edge" in words(drawn("grid7.txt", Pool(ceil=True)), "meaning")
 
 
 @pytest.mark.parametrize("image", ["grid4.txt", "duck.png", seeded(7, 7, dtype=float) / -7])
@@ -207,6 +209,10 @@ def test_a_chain_fits_a_slide(count):
         assert 0 < text.at[1] < drawing.height
 
 
+def test_a_chain_may_be_longer_than_python_can_recurse():
+    assert numbers(drawn([[1, 2]], [Scale(-1)] * 301).find("panel")[-1]) == "-1 -2"
+
+
 def test_each_step_is_computed_once(monkeypatch):
     compiled, compile_plan = [], trip.compile_plan
 
@@ -248,17 +254,13 @@ def test_the_window_slides_and_the_output_fills():
 
 
 def test_a_gif_ends_on_the_finished_figure():
-    figure = poolconv.figure("grid7.txt", Pool("max", size=3))
+    figure = poolconv.figure("grid7.txt", Pool("max"))
     figure.save("moving.gif")
-    figure.save("still.png")
-    with Image.open("moving.gif") as gif, Image.open("still.png") as png:
-        still = np.asarray(png.reduce(12), float)
-        errors = []
-        for frame in range(gif.n_frames):
-            gif.seek(frame)
-            errors.append(np.abs(np.asarray(gif.convert("RGB").reduce(8)) - still).mean())
-    assert len(errors) == len(figure.moments) == 5
-    assert errors[-1] < min(1, *errors[:-1])
+    Figure(figure.drawing).save("still.gif")
+    with Image.open("moving.gif") as moving, Image.open("still.gif") as still:
+        frames = [frame.convert("RGB").tobytes() for frame in ImageSequence.Iterator(moving)]
+        assert frames[-1] == still.convert("RGB").tobytes()
+    assert len(set(frames)) == len(figure.moments) == 10
     assert figure.moments[-1].backdrop.content.find("dropped")
 
 

@@ -186,7 +186,8 @@ def figure(
     with _naming_keywords():
         steps, options = as_steps(steps), _with_layout(options, layout)
         with _first_frame(image, steps, options, alpha) as (frame, is_only):
-            return _steps_figure(frame, is_only, _inputs(steps, image), animated=True)
+            inputs = list(map(os.path.abspath, _inputs(steps, image)))  # In case of a chdir.
+            return _steps_figure(frame, is_only, inputs, animated=True)
 
 
 def check(

@@ -1,11 +1,13 @@
 """Where one output cell came from, as the plan and the engine tell it."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from poolconv.engine.pool.winners import winning_taps
+from poolconv.engine.values import Values
 from poolconv.engine.windows import Patch
 from poolconv.errors import PoolconvError
 from poolconv.geometry import Region
@@ -15,6 +17,8 @@ from poolconv.pipeline.computation import Computation
 from poolconv.planning.plan import Layer
 from poolconv.spelling import number as spelled
 from poolconv.steps.arithmetic import Arithmetic, Window
+
+Read = Callable[[range, range], Array]  # Gives some rows and columns of an image.
 
 _MISSING = Arithmetic(["The result is missing, because of the missing samples that it reads."])
 
@@ -86,33 +90,35 @@ def explain(computation: Computation, cell: Cell) -> Explanation:
     origin = plan.trace(Region(plan.output, 1 << cell.row, 1 << cell.column))
     calculations = []
     for number in range(len(plan.layers), 0, -1):
-        calculations.append(calculation := _calculate(computation, number, cell))
-        if calculation.layer.step.has_window:
+        layer, before = plan.layers[number - 1], computation.first(number - 1)
+        reads = before.region, computation.first(number).region
+        calculation = calculate(number, layer, cell, before.program.values, *reads)
+        calculations.append(calculation)
+        if layer.step.has_window:
             break
         cell = Cell(calculation.window.rows[0], calculation.window.columns[0], cell.channel)
     return Explanation(calculations[::-1], origin)
 
 
-def _calculate(computation: Computation, number: int, cell: Cell) -> Calculation:
-    layer = computation.plan.layers[number - 1]
+def calculate(
+    number: int, layer: Layer, cell: Cell, values: Values, before: Read, after: Read
+) -> Calculation:
+    """`values` describe the step's input, which `before` reads. `after` reads its result."""
     step, place = layer.step, (range(cell.row, cell.row + 1), range(cell.column, cell.column + 1))
     patch = Patch.behind(layer.rows, layer.columns, step.mirror, *place)
-    result = computation.first(number).region(*place)
-    before = computation.first(number - 1)
-    block = before.region(*patch.needs)
+    result, block = after(*place), before(*patch.needs)
     rows, columns = (axis.taps(outputs[0]) for axis, outputs in patch)
 
     winner = None
     if step.picks_a_pixel:
-        down, across = winning_taps(block, patch, result, before.program.values)
+        down, across = winning_taps(block, patch, result, values)
         winner = rows[down[0, 0, cell.channel]], columns[across[0, 0, cell.channel]]
     colours = layer.input.channels - layer.alpha
     channels = range(cell.channel, cell.channel + 1)
     if step.mixes_channels:
-        groups = computation.first(number).program.last.chain.stages[-1].operation.groups or 1
-        group, inputs = cell.channel * groups // layer.output.channels, colours // groups
+        group, inputs = cell.channel * step.groups // layer.output.channels, colours // step.groups
         channels = range(group * inputs, (group + 1) * inputs)
-    missing = patch.pad(np.ma.getmaskarray(block)) if before.program.values.missing else None
+    missing = patch.pad(np.ma.getmaskarray(block)) if values.missing else None
     window = Window(
         rows,
         columns,
@@ -130,7 +136,7 @@ def _calculate(computation: Computation, number: int, cell: Cell) -> Calculation
     )
     is_alpha = layer.alpha and not step.mixes_channels and cell.channel == colours
     transparent = layer.alpha and (
-        is_alpha or bool((block[:, :, -1] != before.program.values.divided().opaque).any())
+        is_alpha or bool((block[:, :, -1] != values.divided().opaque).any())
     )
     with np.errstate(all="ignore"):
         arithmetic = _MISSING if np.ma.is_masked(window.value) else step.explain(window)

@@ -1,6 +1,7 @@
 """One trip through a frame, on which every step's result is seen as it streams by."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from poolconv.planning.plan import Plan
 from poolconv.runtime.threads import thread_count
 
 Watcher = Callable[[Array, Values], None]
+
+_STEPS_ON_A_STACK = 32
 
 
 def watch(computation: Computation, watchers: Sequence[Watcher]) -> None:
@@ -56,6 +59,8 @@ def _travel(computation: Computation, start: int, watchers: Sequence[Watcher]) -
         execution = Execution(program, threads, Rounding.deferred(values))
         stream = execution.stream([SlidingFrame(bands)], _as_it_is, many=False)
         bands = _watched(stream, values, watchers[index + 1])
+        if (index + 1) % _STEPS_ON_A_STACK == 0:
+            bands = _on_another_stack(bands)
     SlidingFrame(bands).finish()
 
 
@@ -68,6 +73,13 @@ def _watched(frames: Bands[Array], values: Values, watcher: Watcher) -> Iterator
                 rounding.store(band, values, plain := rounding.empty(band.shape))
         watcher(plain, values.divided())
         yield band
+
+
+def _on_another_stack(bands: Iterator[Array]) -> Iterator[Array]:
+    """Each step calls the one before, so a long chain would pass Python's limit on recursion."""
+    with ThreadPoolExecutor(1) as thread:
+        while (band := thread.submit(next, bands, None).result()) is not None:
+            yield band
 
 
 def _as_it_is(band: Array) -> Array:

@@ -1,6 +1,6 @@
 """All that a figure of the steps shows: each one's result, and some of its cells worked out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -8,9 +8,8 @@ import numpy as np
 
 from poolconv.engine.tiles import Tile
 from poolconv.engine.windows import Patch
-from poolconv.image.arrays import Array
 from poolconv.pipeline.computation import Computation
-from poolconv.pipeline.explain import Calculation, Cell, explain
+from poolconv.pipeline.explain import Calculation, Cell, calculate
 from poolconv.pipeline.sampling import Sampler
 from poolconv.pipeline.snapshots import Room, Snapshot, sampled, shapes_of
 from poolconv.planning.plan import Layer
@@ -42,18 +41,21 @@ def walk_through(frame: Computation, name: str, room: Room, *, tours: bool) -> W
     layers, shapes = frame.plan.layers, shapes_of(frame)
     stops = [_stops(layer, len(layers)) if tours else [] for layer in layers]
     wanted: list[list[Tile]] = [[] for _ in shapes]
-    for number, (layer, places) in enumerate(zip(layers, stops, strict=True), 1):
+    for index, (layer, places) in enumerate(zip(layers, stops, strict=True)):
         for place in _usual_place(layer), *places:
-            for steps, tile in _tiles_behind(layers[:number], place):
-                wanted[steps].append(tile)
+            if _is_kept(layer, place):
+                wanted[index].append(_patch(layer, place).needs)
+                wanted[index + 1].append(_pixel(place))
     samplers = [Sampler(s, room(s), tiles) for s, tiles in zip(shapes, wanted, strict=True)]
-    snapshots, record = sampled(frame, samplers), _Record(frame, samplers)
+    snapshots = sampled(frame, samplers)
 
     def example(number: int, place: Place) -> Example:
-        is_kept = _tiles_behind(layers[:number], place)
-        channels = range((3 if snapshots[number].is_rgb else 1) if is_kept else 0)
-        explanations = (explain(record.first(number), Cell(*place, c)) for c in channels)
-        return Example(*place, [explanation.calculations[-1] for explanation in explanations])
+        layer, before, after = layers[number - 1], samplers[number - 1], samplers[number]
+        channels = range((3 if snapshots[number].is_rgb else 1) if _is_kept(layer, place) else 0)
+        reads = before.values, before.tile, after.tile
+        return Example(
+            *place, [calculate(number, layer, Cell(*place, c), *reads) for c in channels]
+        )
 
     return Walkthrough(
         name,
@@ -64,17 +66,6 @@ def walk_through(frame: Computation, name: str, room: Room, *, tours: bool) -> W
         ],
         [[example(n, place) for place in places] for n, places in enumerate(stops, 1)],
     )
-
-
-class _Record(Computation):
-    """A computation that has been made, and answers from what its samplers kept."""
-
-    def __init__(self, made: Computation, samplers: Sequence[Sampler]) -> None:
-        vars(self).update(vars(made))
-        self._samplers = samplers
-
-    def region(self, rows: range, columns: range) -> Array:
-        return self._samplers[len(self.plan.layers)].tile(rows, columns)
 
 
 def _stops(layer: Layer, steps: int) -> list[Place]:
@@ -110,21 +101,9 @@ def _telling_place(layer: Layer, snapshots: Sequence[Snapshot]) -> Place:
     return max(product(range(layer.output.height), range(layer.output.width)), key=contrast)
 
 
-def _tiles_behind(layers: Sequence[Layer], place: Place) -> list[tuple[int, Tile]]:
-    """What explaining a cell reads after so many steps. Nothing, if that is too much to keep."""
-    tiles = list(_back_to_a_window(layers, place))
-    steps, (rows, columns) = tiles[-1]
-    return tiles if len(rows) * len(columns) * layers[steps].input.channels <= _MOST_KEPT else []
-
-
-def _back_to_a_window(layers: Sequence[Layer], place: Place) -> Iterator[tuple[int, Tile]]:
-    yield len(layers), _pixel(place)
-    for steps in reversed(range(len(layers))):
-        rows, columns = _patch(layers[steps], place).needs
-        yield steps, (rows, columns)
-        if layers[steps].step.has_window:
-            return
-        place = rows[0], columns[0]
+def _is_kept(layer: Layer, place: Place) -> bool:
+    rows, columns = _patch(layer, place).needs
+    return len(rows) * len(columns) * layer.input.channels <= _MOST_KEPT
 
 
 def _patch(layer: Layer, place: Place) -> Patch:

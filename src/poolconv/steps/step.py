@@ -34,6 +34,7 @@ class Step(ABC):
     rounds_to: str | None = None  # The integer type that it stores its results in, if it does.
     input_channels: int | None = None  # Given if its weights take a certain number.
     mixes_channels = False  # Whether it gives feature maps, no longer the image's own channels.
+    groups = 1  # If it does, each output reads one of this many equal groups of channels.
     keeps_labels = False  # Whether it only chooses among whole pixels, so that indices may pass.
     keeps_scale = False  # Whether a result means what an equal input value means, as in metres.
     rescales = False  # Whether its fractions are the point, so that rounding them would be a loss.

@@ -58,10 +58,11 @@ def outline(role: str, box: Box, width: float = 6, dash: float = 0) -> Group:
     return Group("outline", [edging, Rect(role, box, stroke=FOCUS, width=width, dash=dash)])
 
 
-def ring(cell: Box) -> Rect:
-    """Around a winner's number."""
-    width = max(cell.width / 22, 2)
-    return Rect("winner", cell.inset(cell.width / 9), None, WINNER, width, cell.width / 4)
+def ring(cell: Box, role: str = "winner", ink: str = WINNER) -> Group:
+    """Around a number. Edged in white, so that it shows on a dark cell."""
+    box, width, radius = cell.inset(cell.width / 9), max(cell.width / 22, 2), cell.width / 4
+    edging = Rect("edging", box, None, PAPER, 1.6 * width, radius)
+    return Group("ring", [edging, Rect(role, box, None, ink, width, radius)])
 
 
 def dot(cell: Box, *, in_all_channels: bool = True) -> Rect:
@@ -79,9 +80,9 @@ def padding(cell: Box) -> Rect:
     return Rect("padding", cell.inset(cell.width / 12), None, FAINT, width, dash=3 * width)
 
 
-def difference(cell: Box) -> Rect:
+def difference(cell: Box) -> Group:
     """Rounded, unlike the outline of the largest error."""
-    return ring(cell)._replace(role="differs", stroke=ALARM)
+    return ring(cell, "differs", ALARM)
 
 
 def arrow(start: Point, length: float) -> Group:

@@ -15,8 +15,8 @@ RULER = 36
 _SIDE = 760  # The most samples that a picture has room for, each way.
 _MOST_MAPS = 128
 _LEAST_TILE = 44
-_TILE_GAP = 8
 _TILE_LABELS = 26, 17  # The size of a channel's number: among few, and among many.
+_TILE_GAPS = 24, 8
 _FEW_MAPS = 12
 
 
@@ -116,14 +116,14 @@ def _rulers(shown: Snapshot, plane: Plane, padded: Box) -> list[Item]:
 def _sheet(shown: Snapshot, scale: Scale, area: Box, focus: int) -> Picture:
     """As many channels as can still be made out."""
     count = min(shown.shape.channels, _MOST_MAPS)
-    size = _TILE_LABELS[count > _FEW_MAPS]
+    size, gap = _TILE_LABELS[count > _FEW_MAPS], _TILE_GAPS[count > _FEW_MAPS]
     label = size + 4
 
     def tile(across: int) -> tuple[float, float]:
         height, width = (len(axis.extent) for axis in axes_of(shown))
         room = (
-            area.width / across - _TILE_GAP,
-            area.height / -(-count // across) - label - _TILE_GAP,
+            area.width / across - gap,
+            area.height / -(-count // across) - label - gap,
         )
         zoom = min(room[0] / width, room[1] / height, LARGEST_CELL)
         return width * zoom, height * zoom
@@ -137,13 +137,13 @@ def _sheet(shown: Snapshot, scale: Scale, area: Box, focus: int) -> Picture:
     first = min(focus // count * count, shown.shape.channels - count)
     across = best()
     width, height = tile(across)
-    pitch = max(width, _LEAST_TILE - _TILE_GAP) + _TILE_GAP, height + label + _TILE_GAP
+    pitch = max(width + gap, _LEAST_TILE), height + label + gap
     box = Box.around(area.centre, across * pitch[0], -(-count // across) * pitch[1])
     items: list[Item] = []
     planes = []
     for channel in range(first, first + count):
         row, column = divmod(channel - first, across)
-        left, top = box.left + column * pitch[0] + _TILE_GAP / 2, box.top + row * pitch[1]
+        left, top = box.left + column * pitch[0] + gap / 2, box.top + row * pitch[1]
         room = Box(left, top + label, width, height)
         plane, covered = _placed(shown, room, cell_for(shown, room.inset(-0.01)))
         group, plane = draw_plane(shown, slice(channel, channel + 1), scale, plane)

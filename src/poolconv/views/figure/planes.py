@@ -37,7 +37,7 @@ class Plane(NamedTuple):
 
     def outline(self, role: str, rows: range, columns: range) -> Group:
         if self.has_cells:
-            return marks.outline(role, self.span(rows, columns), min(self.cell / 9, 7))
+            return marks.outline(role, self.span(rows, columns), min(max(self.cell / 9, 3.5), 7))
         return marks.outline(role, self.span(rows, columns).at_least(_LEAST_FOCUS), 4)
 
     def window(self, rows: range, columns: range) -> list[Item]:
@@ -49,7 +49,7 @@ class Plane(NamedTuple):
         reach = marks.outline("reach", self.span(rows, columns), 2, dash=6)
         return [reach, *(self.outline("tap", *tap) for tap in taps)]
 
-    def winner(self, row: int, column: int, *, in_all_channels: bool) -> Rect:
+    def winner(self, row: int, column: int, *, in_all_channels: bool) -> Item:
         cell = self.pixel(row, column)
         if self.has_numbers:
             return marks.ring(cell)

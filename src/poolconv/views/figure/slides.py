@@ -16,7 +16,7 @@ from poolconv.views.figure.drawing import Box, Drawing, Item
 from poolconv.views.figure.page import body, page
 from poolconv.views.figure.panels import Panel, Sizes, draw_row
 from poolconv.views.figure.planes import Plane
-from poolconv.views.figure.stage import set_stage, window_marks, wording_for
+from poolconv.views.figure.stage import overhang_wording, set_stage, window_marks, wording_for
 from poolconv.views.figure.working import draw_working
 from poolconv.views.shading import scales
 
@@ -65,7 +65,7 @@ def explanation_slide(explanation: Explanation, snapshots: Sequence[Snapshot]) -
     heading = f"Step {first.number}: {phrases.step_label(first.layer.step)}"
     if first.number > 1:
         heading += f", on the result of step {first.number - 1}"
-    return page(heading, items, wording={"origin": depends})
+    return page(heading, items, wording=wording_for(first.layer) | {"origin": depends})
 
 
 def _origin(plane: Plane, origin: Region) -> list[Item]:
@@ -118,4 +118,4 @@ def _chain(walkthrough: Walkthrough) -> Drawing:
             items += window_marks(picture, layer, example)
     heading = f"From {snapshots[0].shape} to {snapshots[-1].shape} in {count(len(layers), 'step')}"
     wording = {"window": "a window of the next step", "tap": "a tap of the next step"}
-    return page(heading, items, zoom=zoom, wording=wording)
+    return page(heading, items, zoom=zoom, wording=wording | overhang_wording(layers))

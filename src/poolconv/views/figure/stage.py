@@ -59,11 +59,17 @@ def set_stage(
 
 def wording_for(layer: Layer, shown: int | None = None) -> dict[str, str]:
     """For the legend. `shown` counts the windows of an animation."""
+    wording = overhang_wording([layer])
     if not layer.step.has_window:
-        return {"window": "a value, and its result"}
-    if shown and shown < (windows := layer.output.pixels):
-        return dict.fromkeys(("window", "tap"), f"one of {windows} windows; {shown} are shown")
-    return {}
+        wording["window"] = "a value, and its result"
+    elif shown and shown < (windows := layer.output.pixels):
+        wording["window"] = wording["tap"] = f"one of {windows} windows; {shown} are shown"
+    return wording
+
+
+def overhang_wording(layers: Sequence[Layer]) -> dict[str, str]:
+    """The overhang of `ceil` is drawn as padding is, but is none."""
+    return {} if any(any(layer.padding) for layer in layers) else {"padding": "past the edge"}
 
 
 def window_marks(picture: Picture, layer: Layer, example: Example) -> list[Item]:
