@@ -211,7 +211,7 @@ def test_worker_processes_write_the_same_files():
     assert (result.returncode, len(reports), len(listing())) == (1, MANY_FILES, MANY_FILES - 1)
     assert [report["status"] for report in reports[:3]] == ["written", "failed", "written"]
     spawn("flip duck.png")
-    assert Path("out/499.png").read_bytes() == Path("duck.flip.png").read_bytes()
+    assert Path(f"out/{MANY_FILES - 1:03}.png").read_bytes() == Path("duck.flip.png").read_bytes()
 
 
 def test_worker_processes_leave_large_files_to_the_budget():
