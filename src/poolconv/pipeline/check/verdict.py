@@ -8,6 +8,7 @@ from typing import Any
 
 from poolconv.errors import context
 from poolconv.image.arrays import Array, DType
+from poolconv.notebook import display
 from poolconv.pipeline.check.comparison import Comparison, Excerpt, Trial
 from poolconv.pipeline.check.expected import Expected, Size, opened_expected
 from poolconv.pipeline.check.folder import step_files
@@ -93,6 +94,9 @@ class Verdict:
             found = f"{self.comparison.differing} of {count(self.values, 'value')} differ"
         cause = f"cause: {' and '.join(self.causes)}" if self.cause else "no cause found"
         return f"<check: {found} at step {len(self.steps)}; {cause}>"
+
+    def _repr_mimebundle_(self, **wanted: object) -> dict[str, str]:
+        return display("check.verdict_view", self)
 
 
 def failure_json(error: str) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The report of a check: where their result differs, and why."""
 
 import shlex
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
@@ -12,6 +11,7 @@ from poolconv.pipeline.check.verdict import Verdict
 from poolconv.spelling import count, number, printable
 from poolconv.views import phrases
 from poolconv.views.text.explanation import explanation_view
+from poolconv.views.text.fitting import sentence
 from poolconv.views.text.tables import View
 
 _DIGITS = 7, 9, 17  # As few as tell two values apart.
@@ -38,11 +38,11 @@ def verdict_view(verdict: Verdict, width: int) -> View:
     if verdict.cause:
         yield from _cause(verdict.cause, width)
     elif verdict.tried_all:
-        yield from textwrap.wrap(
+        yield from sentence(
             "No usual convention, alone or with a second, gives their result.", width
         )
     else:
-        yield from textwrap.wrap(
+        yield from sentence(
             "No convention that was tried gives their result, but these steps are too many to try "
             "all. With a folder of each step's result, the search is short.",
             width,
@@ -87,11 +87,8 @@ def _cause(cause: Cause, width: int) -> Iterator[Text | str]:
         for one in cause.rewrites
     )
     remedies = " and ".join(dict.fromkeys(one.remedy for one in cause.rewrites))
-    for sentence in *deeds, f"With {remedies}, {_all_agree(cause.values)}.":
-        yield from (
-            Text(line, "bold")
-            for line in textwrap.wrap(printable(sentence), width, break_on_hyphens=False)
-        )
+    for text in *deeds, f"With {remedies}, {_all_agree(cause.values)}.":
+        yield from (Text(line, "bold") for line in sentence(printable(text), width))
     if cause.spelled:
         options = (spelled.partition(" ") for spelled in cause.spelled)
         yield "These steps give their result:"
