@@ -1,17 +1,19 @@
 """A fast path never changes a result."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from generators import noise
 from numpy.lib.stride_tricks import sliding_window_view
 from support import assert_same
 
-from poolconv import Conv, Pool, apply
-from poolconv.engine.conv import operation
+from poolconv import Conv, Flip, Pool, apply
+from poolconv.engine.conv import operation, spectral
 
 
-@pytest.mark.parametrize(("side", "stride"), [(3, 1), (7, 2), (13, 1)])
-def test_screening_in_float32_rounds_as_float64_does(side, stride, monkeypatch):
+@pytest.mark.parametrize(("side", "stride"), [(3, 1), (7, 2), (13, 1), (31, 1)])
+def test_screening_rounds_as_float64_does(side, stride, monkeypatch):
     chosen, real = [], operation.screened
     monkeypatch.setattr(operation, "screened", lambda *a: chosen.append(real(*a)) or chosen[-1])
     weights = np.random.default_rng(side).uniform(0, 2 / side**2, (side, side))
@@ -19,6 +21,56 @@ def test_screening_in_float32_rounds_as_float64_does(side, stride, monkeypatch):
     exact = np.rint(apply(image, step, dtype="f8")).clip(0, 255).astype("u1")
     assert_same(apply(image, step, dtype="u1"), exact)
     assert any(chosen)
+
+
+@pytest.fixture
+def ffts(monkeypatch):
+    """Has an entry for each tile that went through an FFT."""
+    calls, real = [], spectral.Spectral.__call__
+    monkeypatch.setattr(spectral.Spectral, "__call__", lambda *a: calls.append(1) or real(*a))
+    return calls
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2"])
+@pytest.mark.parametrize(("size", "dilation"), [((33, 30), 1), ((24, 40), 2), ((95, 90), 1)])
+def test_whole_sums_by_fft_are_exact(dtype, size, dilation, ffts):
+    image, kernel = noise((110, 330, 2), dtype), noise(size, "i1") // 32
+    image[:100, :100] = 0
+    spread = np.zeros((np.array(size) - 1) * dilation + 1, int)
+    spread[::dilation, ::dilation] = kernel
+    windows = sliding_window_view(image, spread.shape, axis=(0, 1))
+    sums = apply(image, Conv(kernel, dilation=dilation))
+    assert sums.tolist() == np.einsum("yxcij,ij->yxc", windows, spread).tolist()
+    assert ffts
+
+
+def test_halves_are_not_rounded_by_the_noise_of_an_fft(ffts):
+    weights = np.random.default_rng(0).uniform(0, 0.002, (31, 31))
+    image = noise((80, 90))
+    image[:40, :40] = 0
+    assert not apply(image, Conv(weights, bias=0.5), dtype="u1")[:10, :10].any()
+    assert ffts
+
+
+def test_fractions_never_go_through_an_fft(ffts):
+    apply(noise((80, 90)), Conv(np.random.default_rng(0).uniform(0, 1, (41, 41))))
+    assert not ffts
+
+
+@pytest.mark.parametrize("width", [*range(1, 12), 101])
+def test_mirroring_rgb(width):
+    image = noise((5, width + 2, 3))[:, 1:-1]
+    assert_same(apply(image, Flip(), layout="hwc"), image[:, ::-1])
+    assert_same(apply(image, Flip("both"), layout="hwc"), image[::-1, ::-1])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "i4"])
+@pytest.mark.parametrize("divisor", [2, 3, 6, 9, 10, 100, 255, 256, 961])
+def test_whole_numbers_divide_and_round_to_even(dtype, divisor):
+    image = noise((40, 50), dtype)
+    image[0, :2] = np.iinfo(dtype).min, np.iinfo(dtype).max
+    expected = [[round(Fraction(value, divisor)) for value in row] for row in image.tolist()]
+    assert apply(image, Conv(f"1/{divisor}"), dtype=dtype).tolist() == expected
 
 
 def test_a_result_that_is_scaled_is_not_rounded_first(cli):

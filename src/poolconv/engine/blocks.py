@@ -26,9 +26,27 @@ def copy_pixels(target: Array, source: Array) -> None:
         and pixel_bytes in (2, 4, 8, 16)
     ):
         target.view(f"V{pixel_bytes}")[...] = source.view(f"V{pixel_bytes}")
+    elif _is_mirrored_rgb(source) and target.dtype == source.dtype and _has_unbroken_rows(target):
+        _mirror_rgb(*(block.reshape(len(block), -1) for block in (target, source[:, ::-1])))
     else:
         for channel in range(channels):
             target[:, :, channel] = source[:, :, channel]
+
+
+def _is_mirrored_rgb(block: Array) -> bool:
+    return block.shape[2] == 3 and block.strides[1:] == (-3, 1)
+
+
+def _mirror_rgb(target: Array, rows: Array) -> None:
+    """Reverse the bytes of each row, eight at a time, then swap red and blue back."""
+    rest = rows.shape[1] % 8
+    words = rows[:, rest:].view(">u8")[:, ::-1]
+    target[:, : 8 * words.shape[1]].view("<u8")[...] = words
+    target[:, 8 * words.shape[1] :] = rows[:, :rest][:, ::-1]
+    changes = target[:, :-2] ^ target[:, 2:]
+    changes &= np.frombuffer(b"\xff\0\0" * (rows.shape[1] // 3), rows.dtype)[:-2]
+    target[:, :-2] ^= changes
+    target[:, 2:] ^= changes
 
 
 def compact(block: Array, dtype: DType | None = None) -> Array:

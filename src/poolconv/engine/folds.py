@@ -8,7 +8,7 @@ import numpy as np
 from poolconv.engine.blocks import MANY_CHANNELS, compact
 from poolconv.engine.values import Values
 from poolconv.engine.windows import Operation, Patch, Sweep
-from poolconv.image.arrays import Array, DType
+from poolconv.image.arrays import Array, DType, limits
 
 
 class Term(NamedTuple):
@@ -43,8 +43,8 @@ class Term(NamedTuple):
         while block.shape[0] > block.shape[1] and len(block) % 2 == 0:
             block = block.reshape(len(block) // 2, -1, block.shape[2])  # Longer rows are faster.
         row_dtype = self.dtype
-        if self.combine is np.add and block.dtype.kind == "u" and block.itemsize < 4:
-            row_dtype = np.min_scalar_type(len(block) << 8 * block.itemsize)
+        if self.combine is np.add:
+            row_dtype = _narrowest_sum(block, len(block), self.dtype)
         row = self.combine.reduce(block, axis=0, dtype=row_dtype)
         pixel = self.combine.reduce(np.ascontiguousarray(row.T), axis=1, dtype=self.dtype)
         return self._replace(samples=pixel[None, None])
@@ -114,13 +114,17 @@ def fold_down(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
 
 
 def _sum_down(block: Array, sweep: Sweep, dtype: DType) -> Array:
-    """Two rows are widened as they are added, which spares a wide copy of the block."""
-    if sweep.axis.size == sweep.axis.stride == 2:
-        sums: Array = np.add(
-            block[sweep.tap(0)], block[sweep.tap(1)], dtype=dtype, casting="unsafe"
-        )
-        return sums
-    return fold_down(compact(block, dtype), sweep, np.add)
+    """Columns are summed in the narrowest type that holds them, and widened after."""
+    narrow = _narrowest_sum(block, sweep.axis.size, dtype)
+    return compact(fold_down(compact(block, narrow), sweep, np.add), dtype)
+
+
+def _narrowest_sum(block: Array, terms: int, dtype: DType) -> DType:
+    """A type for sums of that many samples, where `dtype` holds those of a whole window."""
+    if block.dtype.kind != "u" or block.itemsize > 2:
+        return dtype
+    narrow: DType = np.min_scalar_type(terms * limits(block.dtype)[1])
+    return narrow if narrow.itemsize < dtype.itemsize else dtype
 
 
 def _are_pairs(block: Array, sweep: Sweep, dtype: DType) -> bool:

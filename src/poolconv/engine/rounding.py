@@ -109,7 +109,8 @@ class Rounding(NamedTuple):
         if not self.divides:
             copy_pixels(out, block)
             return Counts()
-        if self.scales or self.flatten or self.opaque not in (None, values.divided().opaque):
+        rescales_alpha = self.opaque is not None and self.opaque != values.divided().opaque
+        if self.scales or self.flatten or rescales_alpha:
             block, low, high = self._mapped(block, values), -math.inf, math.inf
         elif self.dtype.kind == "f":
             block, low, high = quotients(block, values, self.dtype), -math.inf, math.inf
@@ -132,23 +133,17 @@ class Rounding(NamedTuple):
 
     def _nearly_whole(self, block: Array, values: Values) -> Array:
         """The rounded values, or floats that round to them."""
-        divisor, bits = values.divisor, values.divisor.bit_length() - 1
+        divisor, half = values.divisor, values.divisor // 2
         if divisor == 1:
             return block
-        if values.is_whole and self.rule == "floor" and holds(values.dtype, 0, divisor):
-            return compact(compact(block) // divisor)
-        if self.rule == "half-even" and (
-            values.is_whole
-            and divisor == 1 << bits
-            and holds(values.dtype, 0, values.high + divisor // 2)
-        ):
-            block = compact(block)
-            rounded: Array = block >> bits
-            rounded &= 1  # An odd quotient's half rounds up.
-            rounded += block
-            rounded += divisor // 2 - 1
-            rounded >>= bits
-            return rounded
+        if values.is_whole and holds(values.dtype, 0, max(values.high + half, divisor)):
+            block = compact(block)  # NumPy divides by one number as fast as it shifts.
+            if self.rule == "floor":
+                return block // divisor
+            if self.rule == "half-even":
+                rounded = _nudged(block, divisor)
+                rounded //= divisor
+                return rounded
         # A quotient that is no half lies at least 1 / (2 x divisor) from one.
         is_short = values.is_whole and exact_float(2 * values.magnitude) is FLOAT32
         return quotients(block, values, FLOAT32 if is_short else FLOAT64)
@@ -183,6 +178,17 @@ class Rounding(NamedTuple):
         share = mapped[:, :, -1:].clip(0, self.opaque) / self.opaque
         flat: Array = mapped[:, :, :-1] * share + self.opaque * (1 - share)
         return flat
+
+
+def _nudged(numerators: Array, divisor: int) -> Array:
+    """Such that dividing and flooring rounds half to even."""
+    if divisor % 2:  # No quotient is a half.
+        return numerators + divisor // 2
+    nudged = numerators // divisor
+    nudged &= 1  # An odd quotient's half rounds up.
+    nudged += numerators
+    nudged += divisor // 2 - 1
+    return nudged
 
 
 def _half_up(values: Array) -> Array:

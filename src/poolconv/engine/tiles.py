@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from poolconv.engine.values import Values
@@ -56,6 +57,7 @@ class Chain:
         self.input_row_bytes = shape.width * shape.channels * values.dtype.itemsize
         self.output = stages[-1].output if stages else shape
         self.values = stages[-1].operation.values if stages else values
+        self._trace = lru_cache(maxsize=256)(self._patches)  # Every frame has the same tiles.
         self.tile_height, self.tile_width = self._tile_size()
 
     def compute(self, block: Array, top: int, tile: Tile) -> Array:
@@ -74,7 +76,8 @@ class Chain:
         across = split(range(self.output.width), self.tile_width)
         return [(down, columns) for down in split(rows, self.tile_height) for columns in across]
 
-    def _trace(self, tile: Tile) -> tuple[list[Patch], Tile]:
+    def _patches(self, tile: Tile) -> tuple[list[Patch], Tile]:
+        """Each stage's windows for a tile, and the input behind the first's."""
         patches = []
         for stage in reversed(self.stages):
             patches.append(patch := stage.patch(*tile))

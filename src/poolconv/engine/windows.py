@@ -1,6 +1,7 @@
 """What conv and pool share: pad a tile's input, then look at it through windows."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -123,6 +124,7 @@ class _Placement(NamedTuple):
     target: slice
 
     @classmethod
+    @lru_cache(maxsize=256)  # Frames, and the files of a batch, have the same tiles.
     def of(cls, sweep: Sweep) -> "_Placement":
         reach, origin = sweep.axis.reach(sweep.outputs), sweep.axis.needs(sweep.outputs).start
         start = max(reach.start, 0)

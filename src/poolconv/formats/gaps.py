@@ -24,7 +24,9 @@ def pass_gap(reader: Reader, start: bytes, sure_start: bytes, may_mix: bool = Fa
     """
     source = reader.source
     length = source.pass_padding()
-    if source.peek(len(start)) == start:
+    if not (head := source.peek(len(start))):
+        return None
+    if head == start:
         return Gap(length, False)
     if (other := by_magic(source.peek(HEAD_BYTES))) and not may_mix:
         raise ReadError(f"a {other.title} follows a picture of another format; pass them apart")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -55,7 +55,7 @@ class Computation:
 
     def with_plan(self, other: Plan) -> Computation:
         """The same picture under another plan."""
-        twin = copy(self)
+        twin = self._twin()
         twin.plan = other
         return twin
 
@@ -64,7 +64,7 @@ class Computation:
 
     def stored_as(self, dtype: DType, *, scaled: bool) -> Computation:
         """The same, in the precision that a result of that type needs, `scaled` first or not."""
-        twin = copy(self)
+        twin = self._twin()
         twin._is_scaled = scaled
         if not (self._stored_as or dtype.kind == "f" or self.program.values.is_whole):
             twin._stored_as = dtype
@@ -72,7 +72,7 @@ class Computation:
 
     def on_indices(self) -> Computation:
         """For a palette picture: the steps choose among its indices, and give those as colours."""
-        twin = copy(self)
+        twin = self._twin()
         *twin._conversions, look_up = self._conversions
         twin._late_colours = look_up.operation
         return twin
@@ -82,7 +82,7 @@ class Computation:
         """The missing samples met on the last trip through the input, if it can have any."""
         return self.series.count if isinstance(self.series, MaskedSeries) else None
 
-    @property
+    @cached_property
     def program(self) -> Program:
         values, conversions = self._values(self.series.header), tuple(self._conversions)
         values = values._replace(is_rounded_next=values.is_rounded and not self._is_scaled)
@@ -115,6 +115,12 @@ class Computation:
         """Some values of the first frame's result, exactly as a whole run gives them."""
         threads = thread_count(self.options.jobs)
         return Execution(self.program, threads).region(next(self._frames(threads)), rows, columns)
+
+    def _twin(self) -> Computation:
+        """A copy to be changed, and so without its program."""
+        twin = copy(self)
+        vars(twin).pop("program", None)
+        return twin
 
     def _frames(self, threads: int) -> Iterator[Frame]:
         self.check_held()

@@ -7,13 +7,14 @@ spread NaN and infinity, so the banded methods are for finite samples only.
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from poolconv.engine.blocks import chunks, compact
-from poolconv.engine.windows import Patch
+from poolconv.engine.blocks import MANY_CHANNELS, chunks, compact
+from poolconv.engine.windows import Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, DType
 
 GROUP = 8  # Outputs for each band matrix: more waste work on zeros, fewer starve BLAS.
 _CHUNK_BYTES = 1 << 20
+_LEAST_COLUMNS = 32
 _SMALL_PRODUCT = 1_000_000  # Up to this many multiplications, OpenBLAS skips a slow repacking.
 
 
@@ -108,13 +109,34 @@ class Mixing:
         self.matrices = by_group.astype(dtype, "C").reshape(groups, -1, by_group.shape[-1])
 
     def __call__(self, padded: Array, patch: Patch) -> Array:
+        padded = compact(padded, self.matrices.dtype)
         groups, depth, outputs = self.matrices.shape
-        windows = patch.windows(compact(padded, self.matrices.dtype))
-        windows = windows.reshape(*windows.shape[:4], groups, -1)
         result = np.empty((*patch.size, groups * outputs), self.matrices.dtype)
+        rows = patch.rows.axis
+        overlap = rows.dilation == 1 and rows.stride < rows.size
+        if groups == 1 and overlap and padded.shape[2] < MANY_CHANNELS:
+            self._by_columns(padded, patch, result)
+            return result
+        windows = patch.windows(padded)
+        windows = windows.reshape(*windows.shape[:4], groups, -1)
         cells = max(_CHUNK_BYTES // (groups * depth * result.itemsize), 256)
         for part in chunks(*patch.size, cells):
             samples = windows[part].transpose(4, 0, 1, 2, 3, 5).reshape(groups, -1, depth)
             out = result[part].reshape(-1, groups, outputs).swapaxes(0, 1)
             np.matmul(samples, self.matrices, out=out)
         return result
+
+    def _by_columns(self, padded: Array, patch: Patch, result: Array) -> None:
+        """With few channels, gathering windows costs as much as multiplying them. So each column
+        of windows is gathered once, and its windows overlap there as they do in the picture."""
+        (matrix,), (height, width) = self.matrices, patch.size
+        one_row = Sweep(Axis(len(padded)), range(len(padded)))
+        pieces = Patch(one_row, patch.columns).windows(padded).swapaxes(0, 1)
+        in_cache = _CHUNK_BYTES // pieces[0].nbytes
+        length = max(min(_SMALL_PRODUCT // matrix.size, in_cache), _LEAST_COLUMNS)
+        for left in range(0, width, length):
+            columns = np.ascontiguousarray(pieces[left : left + length])
+            line = columns[0, 0].nbytes
+            strides = line * patch.rows.axis.stride, line * len(padded), columns.itemsize
+            samples = as_strided(columns, (height, len(columns), len(matrix)), strides)
+            np.matmul(samples, matrix, out=result[:, left : left + length])

@@ -1,11 +1,13 @@
 """Choosing, once for each kernel, the cheapest way to form its weighted sums."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from poolconv.engine.blocks import MANY_CHANNELS, compact
+from poolconv.engine.conv import spectral
 from poolconv.engine.conv.depthwise import Depthwise
 from poolconv.engine.conv.matrices import GROUP, BandAcross, BandDown, Mixing
 from poolconv.engine.conv.taps import Taps
@@ -21,6 +23,7 @@ Correlate = Callable[[Array, Patch], Array]
 _BLAS_SPEED_UP = 6  # BLAS multiplies and adds this many samples while NumPy adds one.
 _BLAS_PASSES = 2  # Converting to floats, and storing the sums.
 _GATHER_COST = 12  # Picking one sample out of a strided row.
+_FFT_COST = 520
 _MOST_WASTE = 6  # Taps sum every column at small strides, and gather at larger ones.
 _GATHERED_SAMPLES = 1 << 18
 _CLEAR_WIN = 4  # Taps are not even set up if a band matrix beats their best case by this.
@@ -35,6 +38,7 @@ class Method(NamedTuple):
     dtype: DType
     cost: float
     converts: bool = False  # Whether it takes any type, and converts only what it reads.
+    is_separated: bool = False  # Whether it sums down, then across.
 
     def sums(self, block: Array, patch: Patch) -> Array:
         return self.correlate(patch.pad(block, 0, None if self.converts else self.dtype), patch)
@@ -61,7 +65,8 @@ def gain_of(weights: Array) -> Gain:
 
 def choose_method(weights: Array, rows: Axis, columns: Axis, values: Values) -> Method:
     """Whole weights on whole samples give the same sums by every method."""
-    total = values.weighted(gain_of(weights))
+    gain = gain_of(weights)
+    total = values.weighted(gain)
     blas = exact_float(total.magnitude) if total.is_whole else total.dtype
     wanted = _Sums(rows, columns, values.channels, total.dtype, blas)
     if weights.ndim == 4:
@@ -74,8 +79,19 @@ def choose_method(weights: Array, rows: Axis, columns: Axis, values: Values) -> 
         methods.append(Method(_box_sums, wanted.exact, cost * columns.stride / 2))
     if factors := _factors(weights, total.dtype):
         methods.append(_two_passes(*factors, wanted))
+    largest = (gain.positive - gain.negative) * values.magnitude
+    if total.is_whole and spectral.ROUNDOFF * largest < 0.5:
+        fft = by_fft(weights, rows, columns)
+        methods.append(fft._replace(correlate=lambda *given: np.rint(fft.correlate(*given))))
     best = min(methods, key=lambda method: method.cost)
     return best if values.is_finite else _minding_nan(best, weights)
+
+
+def by_fft(weights: Array, rows: Axis, columns: Axis) -> Method:
+    """Its sums are only near the true ones."""
+    fits = max(rows.span, columns.span) <= spectral.LONGEST_SPAN
+    cost = _FFT_COST * rows.stride * columns.stride if fits else math.inf
+    return Method(spectral.Spectral(weights, rows, columns), FLOAT64, cost, converts=True)
 
 
 def _layer_sums(weights: Array, columns: Axis, values: Values, dtype: DType) -> Correlate:
@@ -152,9 +168,8 @@ def _two_passes(column: Array, row: Array, wanted: _Sums) -> Method:
         each_row = Sweep(one, patch.rows.outputs)
         return across.correlate(compact(middle, across.dtype), Patch(each_row, patch.columns))
 
-    return Method(
-        correlate, down.dtype, down.cost * wanted.columns.stride + across.cost, down.converts
-    )
+    cost = down.cost * wanted.columns.stride + across.cost
+    return Method(correlate, down.dtype, cost, down.converts, is_separated=True)
 
 
 def _minding_nan(fast: Method, weights: Array) -> Method:

@@ -104,7 +104,7 @@ def _approximate(conv: Convolution, values: Values) -> Operation:
         and is_plain
         and (quick := screened(conv.weights, conv.bias[0], conv.rows, conv.columns, values, method))
     ):
-        return Operation(quick.sums, result._replace(dtype=FLOAT32), FLOAT32.itemsize)
+        return quick
     offsets = np.array(conv.bias, work) if any(conv.bias) else None
 
     def mean(block: Array, patch: Patch) -> Array:

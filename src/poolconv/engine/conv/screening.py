@@ -1,19 +1,22 @@
-"""Sums that are about to be rounded to integers, at the price of float32.
+"""Sums that are about to be rounded to integers, at the price of float32 or of an FFT.
 
-Float32's error has a known bound, so only sums that fall that near to a half could round the wrong
-way. Those few are done again in float64.
+Their error has a known bound, so only sums that fall that near to a half could round the wrong way.
+Those few are done again, plainly, in float64.
 """
+
+import math
 
 import numpy as np
 
 from poolconv.engine.blocks import compact
-from poolconv.engine.conv.methods import Method, choose_method, gain_of
+from poolconv.engine.conv import spectral
+from poolconv.engine.conv.methods import Method, by_fft, choose_method, gain_of
 from poolconv.engine.values import Values
-from poolconv.engine.windows import Patch
+from poolconv.engine.windows import Operation, Patch
 from poolconv.geometry import Axis
 from poolconv.image.arrays import FLOAT32, Array, cut, split
 
-_ROUNDOFF = 2.0**-24
+_FLOAT32_ROUNDOFF = 2.0**-24
 _SPARE_ROUNDINGS = 8  # Of the weights, the bias, and a separable kernel's factors.
 # In the units of `Method.cost`.
 _SCREENING_COST, _REDOING_COST = 16, 100
@@ -22,20 +25,30 @@ _REDONE_SAMPLES = 1 << 18
 
 def screened(
     weights: Array, bias: float, rows: Axis, columns: Axis, values: Values, usual: Method
-) -> Method | None:
-    """A method whose sums, with the bias, are already rounded; if it is cheaper than the usual."""
+) -> Operation | None:
+    """The rounded sums, with the bias; if that is cheaper than the usual method."""
     gain = gain_of(weights)
     largest = (gain.positive - gain.negative) * values.magnitude + abs(bias)
-    doubt = (weights.size + _SPARE_ROUNDINGS) * _ROUNDOFF * largest
-    quick = choose_method(weights, rows, columns, values._replace(dtype=FLOAT32, real=FLOAT32))
-    cost = quick.cost + _SCREENING_COST + 2 * doubt * weights.size * _REDOING_COST
-    if cost >= usual.cost:
-        return None
+    short = choose_method(weights, rows, columns, values._replace(dtype=FLOAT32, real=FLOAT32))
+    terms = sum(weights.shape) if short.is_separated else weights.size
+    doubts = {
+        short: (terms + _SPARE_ROUNDINGS) * _FLOAT32_ROUNDOFF * largest,
+        by_fft(weights, rows, columns): spectral.ROUNDOFF * largest,
+    }
 
-    def correlate(padded: Array, patch: Patch) -> Array:
-        sums = compact(
-            quick.correlate(padded if quick.converts else compact(padded, FLOAT32), patch)
-        )
+    def cost(method: Method) -> float:
+        return method.cost + _SCREENING_COST + 2 * doubts[method] * weights.size * _REDOING_COST
+
+    quick = min(doubts, key=cost)
+    if not (cost(quick) < usual.cost and (doubt := doubts[quick]) < 0.5):
+        return None
+    low, high = (bound + bias for bound in gain.bounds(values.low, values.high))
+    result = values.as_whole(math.ceil(low - 0.5 - doubt), math.floor(high + 0.5 + doubt))
+
+    def compute(block: Array, patch: Patch) -> Array:
+        padded = patch.pad(block)
+        samples = padded if quick.converts else compact(padded, quick.dtype)
+        sums = compact(quick.correlate(samples, patch))
         if bias:
             sums += bias
         rounded: Array = np.rint(sums)
@@ -45,6 +58,6 @@ def screened(
         for part in split(range(len(doubtful)), max(_REDONE_SAMPLES // weights.size, 1)):
             cells = np.unravel_index(doubtful[cut(part)], sums.shape)
             rounded[cells] = np.rint((windows[cells] * weights).sum(axis=(1, 2)) + bias)
-        return rounded
+        return rounded.astype(result.dtype)
 
-    return Method(correlate, FLOAT32, cost, converts=True)
+    return Operation(compute, result, quick.dtype.itemsize)

@@ -3,7 +3,9 @@ differs from those of a picture encoded in one piece."""
 
 import struct
 from collections.abc import Iterator
+from functools import cache
 
+import numpy as np
 import simplejpeg
 
 from poolconv.formats.jpeg import segments
@@ -26,38 +28,51 @@ class JpegWriter(Writer):
         return header.noting(f"JPEG at quality {options.quality or DEFAULT_QUALITY} is lossy")
 
     def write_series(self, series: Writable) -> None:
-        quality, (height, width, channels) = (
-            self.options.quality or DEFAULT_QUALITY,
-            series.header.shape,
-        )
-        sampling = (
-            "Gray" if channels == 1 else "444" if quality >= _LEAST_UNSAMPLED_QUALITY else "420"
-        )
-        block = 16 if sampling == "420" else 8
+        header, quality = series.header, self.options.quality or DEFAULT_QUALITY
+        height, width, channels = header.shape
+        sampling = "444" if quality >= _LEAST_UNSAMPLED_QUALITY else "420"
+        encoder = _encoder(quality, channels, "Gray" if channels == 1 else sampling)
         rows = max(_BAND_PIXELS // (_TALLEST_BLOCK * width), 1) * _TALLEST_BLOCK
-        interval = rows // block * -(-width // block) if rows < height else 0
-
-        def encode(band: Array) -> tuple[list[Segment], memoryview]:
-            data = simplejpeg.encode_jpeg(band, quality, segments.COLOUR_SPACES[channels], sampling)
-            splitter = Splitter.of(data)
-            return splitter.header(), memoryview(data)[splitter.at : -len(segments.END)]
-
-        for _, bands in series.frames(encode, rows):
-            for number, (tables, coded) in enumerate(bands):
-                if number:
-                    self.stream.write(segments.restart(number - 1))
-                else:
-                    self.stream.write(segments.START)
-                    self.stream.writelines(
-                        s.pack() for s in _header(series.header, tables, interval)
-                    )
+        interval = rows // encoder.block * -(-width // encoder.block) if rows < height else 0
+        parts = (*_metadata(header), *encoder.header(height, width, interval))
+        start = b"".join([segments.START, *(part.pack() for part in parts)])
+        for _, bands in series.frames(encoder.coded, rows):
+            for number, coded in enumerate(bands):
+                self.stream.write(segments.restart(number - 1) if number else start)
                 self.stream.write(coded)
             self.stream.write(segments.END)
             self.stream.flush()
 
 
-def _header(header: Header, of_band: list[Segment], interval: int) -> Iterator[Segment]:
-    """Our metadata, then the first band's own header, made to describe the whole picture."""
+class _Encoder:
+    """Its tables depend on these settings alone, so every band begins with the same."""
+
+    def __init__(self, quality: int, channels: int, sampling: str) -> None:
+        self._settings = quality, segments.COLOUR_SPACES[channels], sampling
+        self.block = 16 if sampling == "420" else 8
+        pixel = np.zeros((1, 1, channels), np.uint8)
+        sample = Splitter.of(simplejpeg.encode_jpeg(pixel, *self._settings))
+        _, *self._tables, self._scan = sample.header()
+        self._header_bytes = sample.at
+
+    def header(self, height: int, width: int, interval: int) -> Iterator[Segment]:
+        for marker, body, _ in self._tables:
+            if marker in segments.FRAMES:
+                body = body[:1] + struct.pack(">HH", height, width) + body[5:]
+            yield Segment(marker, body)
+        if interval:
+            yield Segment(segments.RESTART_INTERVAL, interval.to_bytes(2))
+        yield self._scan
+
+    def coded(self, band: Array) -> memoryview:
+        data = simplejpeg.encode_jpeg(band, *self._settings)
+        return memoryview(data)[self._header_bytes : -len(segments.END)]
+
+
+_encoder = cache(_Encoder)  # The files of a batch share one.
+
+
+def _metadata(header: Header) -> Iterator[Segment]:
     dpi = header.resolution and header.resolution.dpi
     density = [min(max(round(count), 1), 0xFFFF) for count in dpi or (1, 1)]
     fields = struct.pack(">2BBHH2x", 1, 1, bool(dpi), *density)  # The version is 1.01.
@@ -67,12 +82,3 @@ def _header(header: Header, of_band: list[Segment], interval: int) -> Iterator[S
     for number, start in enumerate(starts, 1):
         piece = profile[start : start + _ICC_PIECE_BYTES]
         yield Segment(segments.ICC, segments.ICC_TAG + bytes([number, len(starts)]) + piece)
-    _, *tables, scan = of_band
-    for marker, body, _ in tables:
-        is_frame = marker in segments.FRAMES
-        yield Segment(
-            marker, body[:1] + header.shape.height.to_bytes(2) + body[3:] if is_frame else body
-        )
-    if interval:
-        yield Segment(segments.RESTART_INTERVAL, interval.to_bytes(2))
-    yield scan
