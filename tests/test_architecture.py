@@ -23,6 +23,7 @@ LAYERS = [
     {"pipeline"},
     {"batch"},
     {"views"},
+    {"actions"},
     {"api"},
     {"__init__"},
     {"cli"},

@@ -308,3 +308,8 @@ def test_memory_does_not_grow_with_their_result():
         command = [sys.executable, "-S", "-c", PEAK, *COMMAND, *line]
         peaks.append(int(subprocess.run(command, capture_output=True, check=True).stdout))
     assert peaks[1] < peaks[0] + 25  # One copy of theirs would add 50 MB.
+
+
+def test_values_beyond_any_integer_are_not_said_to_wrap():
+    image = np.array([[1.7e308, -1.7e308], [np.inf, 1e-300]])
+    assert check(image, Flip(), np.zeros((2, 2))).causes == []

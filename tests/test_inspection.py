@@ -1,6 +1,8 @@
 """`plan`, `explain`, `--show`, `--figure` and `--save-steps`."""
 
 import random
+import re
+import shutil
 
 import numpy as np
 import pytest
@@ -9,8 +11,8 @@ from generators import noise, random_case, steps_of
 from PIL import Image
 from support import SAMPLES, assert_same, write_png
 
-from poolconv import Conv, Options, Pool, PoolconvError, apply, plan
-from poolconv.api import explain_image
+from poolconv import Conv, Options, Pool, PoolconvError, apply, check, explain, plan, process
+from poolconv.actions import explain_image
 from poolconv.pipeline.explain import Cell
 from poolconv.planning.sizes import lossless_sizes, smallest_input
 from poolconv.views.text.explanation import explanation_view
@@ -127,6 +129,53 @@ def test_show_marks_winners_and_drops_without_colour(cli):
     picture = cli("pool duck.png --size 3 --stride 2 --show -q").out.splitlines()
     assert picture[16] == "xx" * 16
     assert max(map(len, cli("pool --show -q", SAMPLES / "harbour.png").out.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("width", [60, 80])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "conv wide.npy --kernel 1 --show -q",
+        "explain wide.npy --conv box,size=15 --row 0 --col 0",
+        "explain wide.npy --pool median,size=15 --row 0 --col 0",
+    ],
+)
+def test_no_number_is_wrapped(cli, monkeypatch, width, line):
+    monkeypatch.setenv("COLUMNS", str(width))
+    np.save("wide.npy", grid := np.arange(225).reshape(15, 15) - 1_000_000)
+    out = cli(line).out
+    assert max(map(len, out.splitlines())) <= width
+    assert set(map(str, grid.ravel())) <= set(re.findall(r"-\d+", out))
+
+
+def test_a_picture_is_shown_in_half_blocks(cli, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLORTERM", "truecolor")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    write_png("in.png", image := noise((40, 70, 3)))
+    rows = cli("flip in.png --show -q").out.splitlines()[1:21]
+    cells = re.findall(r"38;2;(\d+;\d+;\d+);48;2;(\d+;\d+;\d+)m\u2580", "".join(rows))
+    shown = np.array([[half.split(";") for half in cell] for cell in cells], np.uint8)
+    assert_same(shown.reshape(20, 70, 2, 3).swapaxes(1, 2).reshape(40, 70, 3), image)
+
+
+def test_show_says_how_signed_values_are_shaded(cli):
+    out = " ".join(cli("conv --kernel sobel-x --show -q", SAMPLES / "harbour.png").out.split())
+    assert re.search(r"the output runs dark to light from -([\d.]+) to \1", out)
+
+
+def test_results_show_themselves_in_a_notebook():
+    shutil.copy("grid4.txt", "a&b.txt")
+    results = {
+        "Smallest input that works: 2x2.": plan((5, 5), Pool()),
+        "Wrote out&amp;.txt": process("a&b.txt", "out&.txt", Pool()),
+        "Result: 6": explain("grid4.txt", Pool(), 0, 0),
+        "1 of 4 values differs": check("grid4.txt", Pool(), "6,2;7,8"),
+    }
+    for words, result in results.items():
+        assert words in result._repr_mimebundle_()["text/html"]
+        assert len(repr(result)) < 80
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -1,6 +1,6 @@
 """`check`: the verdict on someone else's result, as a report and an exit status."""
 
-from poolconv.api import check_image
+from poolconv.actions import check_image
 from poolconv.cli.output import FAILED, Printer
 from poolconv.errors import PoolconvError, UsageError
 from poolconv.options import Options

@@ -62,7 +62,7 @@ def print_explanation(
     json: bool,
     figure: str | None,
 ) -> None:
-    from poolconv.api import explain_image
+    from poolconv.actions import explain_image
 
     explanation = explain_image(source, steps, options, (row, col, channel), figure)
     if json:

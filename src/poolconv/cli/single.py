@@ -10,7 +10,7 @@ import time
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from poolconv.api import run_file
+from poolconv.actions import run_file
 from poolconv.cli.output import INTERRUPTED, Printer, complain
 from poolconv.cli.request import Request
 from poolconv.errors import UsageError, describe
@@ -77,11 +77,7 @@ def _run(request: Request, source: str, output: str | None, printer: Printer) ->
         )
     if snapshots:
         beside_json = printer._replace(to_stderr=printer.to_stderr or printer.json)
-        beside_json.view(
-            lambda c: terminal.show_view(
-                snapshots, c.width, bool(c.color_system) and not c.no_color
-            )
-        )
+        beside_json.view(lambda c: terminal.show_view(snapshots, c.width, terminal.can_paint(c)))
     return report
 
 

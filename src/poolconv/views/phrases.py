@@ -46,6 +46,14 @@ def likely_slips(steps: Sequence[Step]) -> tuple[str, ...]:
     return tuple(f"step {number} {slip}" for number, slip in slips if slip)
 
 
+def agreement(values: int, of: str = "") -> str:
+    return f"the value{of} agrees" if values == 1 else f"all {values} values{of} agree"
+
+
+def difference(differing: int, values: int) -> str:
+    return f"{differing} of {count(values, 'value')} {'differs' if differing == 1 else 'differ'}"
+
+
 def share(part: int, whole: int) -> str:
     percent = 100 * part / whole
     return "under 0.01%" if percent < 0.01 else f"{percent:.2f}%"

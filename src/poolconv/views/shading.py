@@ -94,17 +94,12 @@ def coverage(shown: Snapshot) -> Array:
     return share
 
 
-def to_rgb(
-    shown: Snapshot, channel: int | None = None, scale: Scale | None = None
-) -> tuple[Array, str]:
-    """8-bit RGB of the picture or of one channel, over grey, and how it was mapped, if it was."""
-    scale = scale or common_scale([shown])
-    channels = slice(shown.colours) if channel is None else slice(channel, channel + 1)
+def to_rgb(shown: Snapshot, scale: Scale) -> Array:
+    """8-bit RGB of the picture over grey, or of the first of its maps."""
+    samples = shown.samples[:, :, : 1 if shown.is_maps else shown.colours]
     cover = coverage(shown)[:, :, None]
-    rgb = scale.shades(shown.samples[:, :, channels]) * cover + _BACKDROP * (1 - cover)
-    middle = "grey is 0" if scale.is_signed else f"black is {scale.low:.4g}"
-    note = "" if scale.is_natural else f"{middle}, white is {scale.high:.4g}"
-    return np.rint(rgb).astype(np.uint8), note
+    rgb: Array = np.rint(scale.shades(samples) * cover + _BACKDROP * (1 - cover)).astype(np.uint8)
+    return rgb
 
 
 def _is_same_kind(group: Sequence[Snapshot], shown: Snapshot) -> bool:

@@ -5,6 +5,7 @@ import numpy as np
 from poolconv.engine.rounding import Rounding
 from poolconv.engine.values import INT64, Values
 from poolconv.engine.windows import Operation, Patch
+from poolconv.errors import PoolconvError
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, full_scale
 from poolconv.steps import Flip, Quantize
@@ -37,7 +38,8 @@ class Wrap(Quantize):
         dtype, rounding = np.dtype(self.rounds_to), Rounding(INT64, rule=self.rounding)
 
         def compute(block: Array, patch: Patch) -> Array:
-            rounding.store(block, values, whole := rounding.empty(block.shape))
+            if any(rounding.store(block, values, whole := rounding.empty(block.shape))):
+                raise PoolconvError("a cast of values beyond 64 bits is not defined")
             return whole.astype(dtype)
 
         result = Values.of(

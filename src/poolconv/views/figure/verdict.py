@@ -5,7 +5,8 @@ import numpy as np
 from poolconv.image.arrays import Array
 from poolconv.pipeline.check.contrast import Contrast
 from poolconv.pipeline.check.verdict import Verdict
-from poolconv.spelling import count, number
+from poolconv.spelling import number
+from poolconv.views import phrases
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Drawing, Item
 from poolconv.views.figure.lettering import LEADING, wrapped
@@ -48,11 +49,9 @@ def verdict_slide(verdict: Verdict, shown: Contrast) -> Drawing:
 def _heading(verdict: Verdict) -> str:
     if verdict.comparison is None:
         return "The sizes differ"
-    differing = verdict.comparison.differing
-    if not differing:
-        return "The value agrees" if verdict.values == 1 else f"All {verdict.values} values agree"
-    verb = "differs" if differing == 1 else "differ"
-    return f"{differing} of {count(verdict.values, 'value')} {verb}"
+    if differing := verdict.comparison.differing:
+        return phrases.difference(differing, verdict.values)
+    return phrases.agreement(verdict.values).capitalize()
 
 
 def _findings(verdict: Verdict) -> list[str]:

@@ -8,7 +8,7 @@ from rich.text import Text
 from poolconv.pipeline.check.comparison import Comparison
 from poolconv.pipeline.check.search import Cause
 from poolconv.pipeline.check.verdict import Verdict
-from poolconv.spelling import count, number, printable
+from poolconv.spelling import number, printable
 from poolconv.views import phrases
 from poolconv.views.text.explanation import explanation_view
 from poolconv.views.text.fitting import sentence
@@ -52,7 +52,7 @@ def verdict_view(verdict: Verdict, width: int) -> View:
 def _agreement(verdict: Verdict) -> View:
     assert verdict.comparison
     of_step = f" of step {len(verdict.steps)}" if verdict.agreed else ""
-    yield Text(f"{_all_agree(verdict.values, of_step).capitalize()}.", "bold")
+    yield Text(f"{phrases.agreement(verdict.values, of_step).capitalize()}.", "bold")
     if error := verdict.comparison.largest_error:
         yield f"The largest error is {number(error, 3)}."
     if verdict.is_rounded:
@@ -64,9 +64,8 @@ def _agreement(verdict: Verdict) -> View:
 def _difference(verdict: Verdict, comparison: Comparison) -> View:
     assert comparison.worst
     differing, worst = comparison.differing, comparison.worst
-    verb = "differs" if differing == 1 else "differ"
     edges = ", only along the edges" if comparison.along_edges else ""
-    yield Text(f"{differing} of {count(verdict.values, 'value')} {verb}{edges}.", "bold")
+    yield Text(f"{phrases.difference(differing, verdict.values)}{edges}.", "bold")
     row, column, channel = worst.cell
     place = f"row {row}, column {column}"
     if sum(size.frames for size in verdict.our_sizes) > 1:
@@ -87,7 +86,7 @@ def _cause(cause: Cause, width: int) -> Iterator[Text | str]:
         for one in cause.rewrites
     )
     remedies = " and ".join(dict.fromkeys(one.remedy for one in cause.rewrites))
-    for text in *deeds, f"With {remedies}, {_all_agree(cause.values)}.":
+    for text in *deeds, f"With {remedies}, {phrases.agreement(cause.values)}.":
         yield from (Text(line, "bold") for line in sentence(printable(text), width))
     if cause.spelled:
         options = (spelled.partition(" ") for spelled in cause.spelled)
@@ -97,10 +96,6 @@ def _cause(cause: Cause, width: int) -> Iterator[Text | str]:
         )
     elif cause.spelled is None:
         yield "No step or option of poolconv does that."
-
-
-def _all_agree(values: int, of: str = "") -> str:
-    return f"the value{of} agrees" if values == 1 else f"all {values} values{of} agree"
 
 
 def _steps(numbers: Sequence[int]) -> str:

@@ -1,90 +1,152 @@
-"""`--show`: the input beside the output. Every mark is a character, so colour is never needed."""
+"""`--show`: the input and the output. Every mark is a character, so colour is never needed."""
 
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 import numpy as np
+from rich.console import Console
 from rich.text import Text
 
+from poolconv.image.arrays import Array
 from poolconv.pipeline.snapshots import Snapshot
 from poolconv.spelling import number
-from poolconv.views.shading import to_rgb
+from poolconv.views.shading import Scale, scales, to_rgb
+from poolconv.views.text.fitting import column_groups, sentence
 from poolconv.views.text.tables import View
 
 _RAMP = " .:-=+%#@"
+_UPPER_HALF = "\N{UPPER HALF BLOCK}"
 _GAP = "   ->   "
-_MOST_ROWS = 32
+_MOST_ROWS, _MOST_COLUMNS = 48, 72
 _MOST_NUMBERS = 16
+_MOST_MARKED = 24  # Pixels a side, of a picture whose pixels each get room for a mark.
 
 
 def room_in(width: int) -> tuple[int, int]:
-    """The rows and columns of samples that each of two pictures can have."""
-    return _MOST_ROWS, max((width - len(_GAP)) // 4, _MOST_NUMBERS)
+    """The rows and columns of samples that a picture can have."""
+    return _MOST_ROWS, max(min(width, _MOST_COLUMNS), _MOST_NUMBERS)
 
 
-def show_view(snapshots: list[Snapshot], width: int, colour: bool) -> View:
-    numeric = all(
-        shown.shrink == shown.shape.channels == 1 and max(shown.shape) <= _MOST_NUMBERS
-        for shown in snapshots
-    )
-    left, right = (
-        [
-            Text(f"{name} {shown.shape}{_scale(shown)}", "bold"),
-            *(_numbers(shown) if numeric else _blocks(shown, colour)),
-        ]
-        for name, shown in zip(("Input", "Output"), snapshots, strict=True)
-    )
-    left_width = max(len(line) for line in left)
-    if left_width + len(_GAP) + max(len(line) for line in right) > width:
-        yield from (*left, Text(), *right)
+def can_paint(console: Console) -> bool:
+    return bool(console.color_system) and not (console.no_color or console.options.ascii_only)
+
+
+def show_view(chain: Sequence[Snapshot], width: int, colour: bool) -> View:
+    """Of the first and last snapshots of a chain."""
+    first, last, every_scale = chain[0], chain[-1], scales(chain)
+    ends = ("Input", first, every_scale[0]), ("Output", last, every_scale[-1])
+    side = max(*first.shape[:2], *last.shape[:2])
+    if side <= _MOST_NUMBERS and first.shape.channels == last.shape.channels == 1:
+        panels = [list(_numbers(shown, width)) for _, shown, _ in ends]
+        legend = _legend(first, "[n] wins a window", "(n) is never read")
+    elif side <= min(_MOST_MARKED, width // 2):
+        panels = [_pixels(shown, scale, colour) for _, shown, scale in ends]
+        legend = _legend(first, "* wins a window in some channel", "xx is never read")
+        legend += _captions(ends)
     else:
-        for row, (first, second) in enumerate(zip_longest(left, right, fillvalue=Text())):
-            gap = " " * (left_width - len(first)) + (_GAP if row == 1 else " " * len(_GAP))
-            yield Text.assemble(first, gap if second else "", second)
-    if legend := _legend(snapshots, numeric):
-        yield "; ".join(legend)
+        panels = [_half_blocks(shown, scale, colour) for _, shown, scale in ends]
+        unread = "x holds pixels that are never read" if _marked(first).any() else None
+        legend = [*_legend(first, None, unread), *_captions(ends)]
+    for panel, (name, shown, _) in zip(panels, ends, strict=True):
+        shrunk = f" (shown at 1/{shown.shrink})" if shown.shrink > 1 else ""
+        panel.insert(0, Text(f"{name} {shown.shape}{shrunk}", "bold"))
+    yield from _arranged(panels[0], panels[1], width)
+    yield from sentence("; ".join(legend), width)
     yield ""
 
 
-def _scale(shown: Snapshot) -> str:
-    return f" (shown at 1/{shown.shrink})" if shown.shrink > 1 else ""
+def _arranged(left: list[Text], right: list[Text], width: int) -> Iterator[Text]:
+    """Side by side, if they fit."""
+    left_width = max(map(len, left))
+    if left_width + len(_GAP) + max(map(len, right)) > width:
+        yield from (*left, Text(), *right)
+        return
+    for row, (first, second) in enumerate(zip_longest(left, right, fillvalue=Text())):
+        gap = " " * (left_width - len(first)) + (_GAP if row == 1 else " " * len(_GAP))
+        yield Text.assemble(first, gap if second else "", second)
 
 
-def _legend(snapshots: list[Snapshot], numeric: bool) -> list[str]:
-    first, legend = snapshots[0], []
-    if first.winners is not None:
-        legend.append("[n] wins a window" if numeric else "* wins a window in some channel")
-    if first.loss.pixels:
-        holds = "is" if first.shrink == 1 else "holds pixels that are"
-        legend.append("(n) is never read" if numeric else f"xx {holds} never read")
-    if not numeric and any(shown.is_maps for shown in snapshots):
-        legend.append("of many channels, the first is shown")
-    return legend
+def _legend(first: Snapshot, winner: str | None, unread: str | None) -> list[str]:
+    marks = (winner, first.winners is not None), (unread, first.loss.pixels)
+    return [meaning for meaning, is_used in marks if meaning and is_used]
 
 
-def _numbers(shown: Snapshot) -> list[Text]:
-    spelled = [[number(value) for value in row] for row in shown.samples[:, :, 0]]
-    size, unread = max(len(cell) for row in spelled for cell in row) + 3, shown.unread
-    lines = [Text() for _ in spelled]
-    for row, column in np.ndindex(unread.shape):
-        cell, style = f"{spelled[row][column]} ", ""
+def _captions(ends: Sequence[tuple[str, Snapshot, Scale]]) -> list[str]:
+    captions = []
+    for name, shown, scale in ends:
+        if shown.is_maps and shown.colours > 1:
+            captions.append(f"of the {name.lower()}'s channels, the first is shown")
+        if not scale.is_natural:
+            span = f"{scale.low:.4g} to {scale.high:.4g}"
+            captions.append(f"the {name.lower()} runs dark to light from {span}")
+    return captions
+
+
+def _numbers(shown: Snapshot, width: int) -> Iterator[Text]:
+    """Columns that do not fit go on in a further block below."""
+    spelled, unread = [[number(v) for v in row] for row in shown.samples[:, :, 0]], shown.unread
+    for row, column in np.argwhere(shown.missing[:, :, 0]) if shown.missing is not None else ():
+        spelled[row][column] = "--"
+    size = max(len(cell) for row in spelled for cell in row) + 3
+
+    def cell(row: int, column: int) -> tuple[str, str]:
         if unread[row, column]:
-            cell, style = f"({spelled[row][column]})", "red"
-        elif shown.winners is not None and shown.winners[row, column, 0]:
-            cell, style = f"[{spelled[row][column]}]", "bold green"
-        lines[row].append(cell.rjust(size), style)
-    return lines
+            return f"({spelled[row][column]})".rjust(size), "red"
+        if shown.winners is not None and shown.winners[row, column, 0]:
+            return f"[{spelled[row][column]}]".rjust(size), "bold green"
+        return f"{spelled[row][column]} ".rjust(size), ""
+
+    for columns in column_groups([size] * shown.shape.width, width):
+        if columns[0]:
+            yield Text(f"(from column {columns[0]})")
+        for row in range(shown.shape.height):
+            yield Text.assemble(*(cell(row, column) for column in columns))
 
 
-def _blocks(shown: Snapshot, colour: bool) -> list[Text]:
+def _pixels(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
     """Two characters to a pixel, which is about square."""
-    rgb, unread = to_rgb(shown, 0 if shown.is_maps else None)[0], shown.unread
+    rgb, unread = to_rgb(shown, scale), shown.unread
     lines = [Text() for _ in rgb]
     for row, column in np.ndindex(unread.shape):
-        red, green, blue = rgb[row, column].tolist()
-        brightness = (2 * red + 5 * green + blue) // 8
-        shade = " " if colour else _RAMP[brightness * len(_RAMP) // 256]
+        pixel = rgb[row, column]
+        shade = " " if colour else _shade(pixel)
         wins = shown.winners is not None and shown.winners[row, column].any()
         cell = "xx" if unread[row, column] else shade + ("*" if wins else shade)
-        ink = "red" if unread[row, column] else "black" if brightness > 127 else "white"
-        lines[row].append(cell, f"{ink} on #{red:02x}{green:02x}{blue:02x}" if colour else "")
+        ink = "red" if unread[row, column] else "black" if _brightness(pixel) > 127 else "white"
+        lines[row].append(cell, f"{ink} on {_hex(pixel)}" if colour else "")
     return lines
+
+
+def _half_blocks(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
+    """Two pixels to a character, one above the other."""
+    rgb, marked = to_rgb(shown, scale), _marked(shown)
+    lines = []
+    for top in range(0, len(rgb), 2):
+        lines.append(line := Text())
+        for column in range(rgb.shape[1]):
+            pair = rgb[top : top + 2, column]
+            if marked[top : top + 2, column].any():
+                line.append("x", f"red on {_hex(pair[0])}" if colour else "")
+            elif colour:
+                line.append(_UPPER_HALF, " on ".join(map(_hex, pair)))
+            else:
+                line.append(_shade(pair.mean(axis=0)))
+    return lines
+
+
+def _marked(shown: Snapshot) -> Array:
+    """Gaps between windows are everywhere, and marking them would hide the picture."""
+    unread = shown.unread
+    return unread if unread.mean() < 0.5 else np.zeros_like(unread)
+
+
+def _brightness(pixel: Array) -> int:
+    return int(pixel @ np.array([2, 5, 1])) // 8
+
+
+def _shade(pixel: Array) -> str:
+    return _RAMP[_brightness(pixel) * len(_RAMP) // 256]
+
+
+def _hex(pixel: Array) -> str:
+    return f"#{pixel.tobytes().hex()}"
