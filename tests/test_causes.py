@@ -161,6 +161,8 @@ VARIANTS = {
         np.float32((COLOURS - IMAGENET[0]) / IMAGENET[1]),
         "scale",
     ),
+    "no norm": (COLOURS, [Scale(2), Norm(mean=[1, 2, 3], std=4)], 2.0 * COLOURS, "scale"),
+    "relu6": (GRID, [Conv(KERNEL), Activation("relu")], SUMS.clip(0, 6), "activation"),
     "added relu": (GRID, Conv(KERNEL), SUMS.clip(0), "activation"),
     "inner relu": (
         GRID,
@@ -265,6 +267,27 @@ def test_nothing_is_named_for_noise_or_a_slip(seed):
     for theirs in right + slip, turned + slip, np.float32(right + noise / 100), noise:
         verdict = check(image, steps, theirs)
         assert (bool(verdict), verdict.causes, verdict.tried_all) == (False, [], True)
+
+
+def test_swapping_colours_after_the_norm_is_named():
+    weights = np.float32([1, 2, 5]).reshape(1, 3, 1, 1)
+    theirs = (COLOURS - [9.0, 50, 70])[:, :, ::-1] @ weights[0, :, 0]
+    verdict = check(COLOURS, [Norm(mean=[9, 50, 70]), Conv(weights)], theirs)
+    assert verdict.causes == ["channel-order"]
+
+
+def test_the_eps_of_keras_is_named():
+    names = "bn.weight", "bn.bias", "bn.running_mean", "bn.running_var"
+    np.savez("bn.npz", **dict(zip(names, [[1.0], [0.0], [2.0], [0.01]], strict=True)))
+    verdict = check(GRID, Norm("bn.npz:bn"), (GRID - 2) / np.sqrt(0.011))
+    assert list(map(str, verdict.steps_that_agree)) == ["norm bn.npz:bn,eps=0.001"]
+
+
+def test_nothing_is_named_for_zeros_or_for_a_slip_in_the_only_value(cli):
+    assert "all zeros" in cli.attempt("check grid4.txt --pool max --expect 0,0;0,0").out
+    total = (GRID[:3, :3] * KERNEL).sum()
+    for slip in range(1, 40):
+        assert not {"padding", "stride"} & {*check(GRID[:3, :3], Conv(KERNEL), total + slip).causes}
 
 
 def test_a_search_that_stops_early_says_so(cli, monkeypatch):

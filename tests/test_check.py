@@ -313,3 +313,8 @@ def test_memory_does_not_grow_with_their_result():
 def test_values_beyond_any_integer_are_not_said_to_wrap():
     image = np.array([[1.7e308, -1.7e308], [np.inf, 1e-300]])
     assert check(image, Flip(), np.zeros((2, 2))).causes == []
+
+
+def test_no_pair_of_conventions_is_blamed_for_one_slip():
+    image = [[79, 79, 5, 37], [8, 19, 21, 86], [13, 30, 49, 85], [97, 71, 21, 54]]
+    assert check(image, Pool(), [[79, 37], [97, 85]]).causes == []

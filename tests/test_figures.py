@@ -188,7 +188,7 @@ def test_missing_values_nan_and_transparency_each_have_a_mark():
     picture = np.array([[[10, 255], [200, 0]], [[30, 255], [200, 0]]], np.uint8)
     slide = drawn(picture, Pool("avg"), alpha=True)
     assert "transparent" in words(slide, "meaning")
-    assert words(slide, "arithmetic")[0] == "With alpha, it is 20."
+    assert words(slide, "arithmetic")[0] == "Weighed by alpha, it is 20."
 
 
 def test_a_stack_names_the_frame_that_is_drawn():
@@ -292,7 +292,11 @@ def test_an_explanation_marks_what_its_cell_depends_on(cli, saved):
     original, output = slide.find("panel")
     assert under(marks(slide, "origin")[0], original) == "3 4 8 3 7 8 3 6 4 2 1 8 3 2 4 1"
     assert under(marks(slide, "result")[0], output) == "4.5"
-    assert words(slide, "arithmetic")[1:] == ["Step 4: 9 x 0.5 = 4.5", "Result: 4.5"]
+    assert words(slide, "arithmetic")[1:] == [
+        "(That place is in the result of step 2.)",
+        "Step 4: 9 x 0.5 = 4.5",
+        "Result: 4.5",
+    ]
 
 
 def test_an_explanation_shows_its_channel_however_many_there_are(saved):
@@ -381,3 +385,21 @@ def test_a_figure_shows_itself_in_a_notebook():
     figure.save("figure.png")
     assert figure._repr_png_() == Path("figure.png").read_bytes()
     assert repr(figure) == "<Figure: pool min,size=2,stride=2>"
+
+
+def test_values_that_share_their_first_digits_are_told_apart():
+    before, _ = drawn([[1000.079, 1000.005], [1000.008, 1000.097]], Pool()).find("panel")
+    assert numbers(before) == "1000.079 1000.005 1000.008 1000.097"
+    assert words(before, "caption") == ["values from 1000.005 to 1000.097"]
+    assert len(set(words(before, "tick"))) == 2
+
+
+def test_gaps_between_windows_do_not_cover_a_photo():
+    slide = drawn(seeded(201, 301), Conv("1", stride=4))
+    assert not marks(slide, "dropped")
+    assert "between windows" in " ".join(words(slide, "caption"))
+
+
+def test_a_check_says_that_it_rounded(saved):
+    poolconv.check([[1, 2]], Pool("avg", (1, 2)), [[2]], figure="check.png")
+    assert "ours were rounded" in " ".join(words(saved[0], "finding"))

@@ -19,7 +19,7 @@ def test_fuzzing_finds_no_fault():
     result = subprocess.run(
         [sys.executable, ROOT / "tests" / "fuzz.py"], capture_output=True, text=True
     )
-    assert (result.stdout, result.stderr) == ("900 cases, 0 faults\n", "")
+    assert (result.stdout, result.stderr) == ("2100 cases, 0 faults\n", "")
 
 
 @pytest.mark.parametrize(

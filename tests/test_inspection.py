@@ -91,7 +91,9 @@ def test_explain_agrees_with_run(seed, tiny_tiles):
     first = explanation.calculations[0]
     step, window = first.layer.step, first.window
     if isinstance(step, Conv):
-        products = window.samples.astype(float) * first.arithmetic.weights / step.kernel.divisor
+        products = (
+            window.samples.astype(float) * first.arithmetic.weights / first.arithmetic.divisor
+        )
         assert products.sum() + step.bias[0] == pytest.approx(
             window.value, abs=1e-5 * (abs(products).sum() + 1)
         )
@@ -113,6 +115,29 @@ def test_explain_shows_what_an_average_divides_by(cli):
     line = "explain grid4.txt --row 0 --col 0 --pool avg,size=3,padding=1"
     assert "14 / 4 = 3.5" in cli(line).out
     assert "14 / (4 + 5 of padding) = 1.555556" in cli(f"{line},count-padding=true").out
+
+
+@pytest.mark.parametrize(
+    ("kernel", "row", "total"),
+    [
+        ("0.1,0.25", "0.1 0.25 0.1 0.75", "Sum of products: 0.85"),
+        ("1/3,1/7;-1000,0.001", "0.33333 0.14286", "Sum of products: -3999.232"),
+        ("1/3,2/3", "1 2 1 6", "7 / 3 = 2.333333"),
+        ("gaussian", "1 2 1 1 6 2", "over 16."),
+    ],
+)
+def test_explain_shows_a_kernel_as_one_would_write_it(cli, kernel, row, total):
+    out = " ".join(cli(f"explain grid4.txt --conv {kernel} --row 0 --col 0").out.split())
+    assert row in out
+    assert total in out
+
+
+def test_explain_mentions_a_tie(cli):
+    assert (
+        "is 1 (the first of those that tie)"
+        in cli("explain grid4.txt --pool mode --row 0 --col 0").out
+    )
+    assert "tie" not in cli("explain grid4.txt --pool mode --row 0 --col 1").out
 
 
 def test_padding_never_wins_and_ties_go_to_the_first(cli):
@@ -162,7 +187,7 @@ def test_a_picture_is_shown_in_half_blocks(cli, monkeypatch):
 
 def test_show_says_how_signed_values_are_shaded(cli):
     out = " ".join(cli("conv --kernel sobel-x --show -q", SAMPLES / "harbour.png").out.split())
-    assert re.search(r"the output runs dark to light from -([\d.]+) to \1", out)
+    assert "the output runs from -900 to 900, dark to light, with 0 in grey" in out
 
 
 def test_results_show_themselves_in_a_notebook():

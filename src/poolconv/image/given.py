@@ -38,12 +38,16 @@ def _as_array(image: Any) -> tuple[Array, bool]:
         return _as_a_file_is_read(image)
     if (masked := sys.modules.get("numpy.ma")) and isinstance(image, masked.MaskedArray):
         return image, False
+    return plain_array(image, "the image's"), False
+
+
+def plain_array(numbers: Any, whose: str) -> Array:
     try:
-        return np.asarray(image), False
+        return np.asarray(numbers)
     except (ValueError, TypeError, RuntimeError) as error:
-        if hasattr(image, "detach"):
+        if hasattr(numbers, "detach"):
             raise PoolconvError("pass a tensor as `tensor.detach().cpu().float()`") from error
-        raise PoolconvError("the image's rows must all be the same length") from error
+        raise PoolconvError(f"{whose} rows must all be the same length") from error
 
 
 def _as_a_file_is_read(image: Any) -> tuple[Array, bool]:

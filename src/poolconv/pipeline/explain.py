@@ -60,18 +60,11 @@ class Explanation(NamedTuple):
         return display("explanation.explanation_view", self)
 
     def as_json(self) -> dict[str, Any]:
-        window, (rows, columns), value = (
-            self.calculations[0].window,
-            self.origin.bounds,
-            self.value.item(),
-        )
-        return {  # JSON has no NaN.
+        window, (rows, columns) = self.calculations[0].window, self.origin.bounds
+        value = None if np.ma.is_masked(self.value) else self.value.item()
+        return {
             "cell": self.calculations[-1].cell._asdict(),
-            "value": None
-            if np.ma.is_masked(self.value)
-            else value
-            if math.isfinite(value)
-            else str(value),
+            "value": value if math.isfinite(value or 0) else str(value),  # JSON has no NaN.
             "step": self.calculations[0].number,
             "window": {"rows": list(window.rows), "columns": list(window.columns)},
             "winner": window.winner and {"row": window.winner[0], "column": window.winner[1]},
@@ -144,5 +137,6 @@ def calculate(
         arithmetic = Arithmetic(["Alpha keeps its share of opaque."])
     elif transparent and step.has_window and not winner and arithmetic is not _MISSING:
         # The step's own sum leaves alpha out, and so would not come to the value.
-        arithmetic = arithmetic._replace(lines=[f"With alpha, it is {spelled(window.value)}."])
+        subject = "The new alpha" if is_alpha else "Weighed by alpha, it"
+        arithmetic = arithmetic._replace(lines=[f"{subject} is {spelled(window.value)}."])
     return Calculation(number, layer, cell, result[0, 0], channels, window, arithmetic, transparent)

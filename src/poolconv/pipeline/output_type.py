@@ -58,7 +58,8 @@ def choose_output_type(
             else result.dtype
         )
 
-    notes = [] if dtype == nominal or format.is_text else [f"{source.dtype} written as {dtype}"]
+    is_usual = dtype in (nominal, source.dtype) or format.is_text
+    notes = [] if is_usual else [f"{source.dtype} written as {dtype}"]
     full = full_scale(dtype)
     if options.range or dtype.kind == "f":
         return OutputType(Rounding(dtype), full, notes)

@@ -55,6 +55,18 @@ class Snapshot(NamedTuple):
         return unread
 
     @property
+    def unread_edges(self) -> Array:
+        """The same, without the gaps between windows, which would cover a large picture."""
+        top, left, bottom, right, _ = self.loss
+        rows, columns = (
+            slice(-(-first // self.shrink), (length - last) // self.shrink if last else None)
+            for first, last, length in zip((top, left), (bottom, right), self.shape, strict=False)
+        )
+        unread = np.ones(self.samples.shape[:2], bool)
+        unread[rows, columns] = False
+        return unread
+
+    @property
     def loss(self) -> Loss:
         return self.region_read.loss if self.region_read else Loss()
 

@@ -28,5 +28,6 @@ class Window(NamedTuple):
 
 class Arithmetic(NamedTuple):
     lines: Sequence[str]
-    weights: Array | None = None  # In the shape of the window's samples, before any divisor.
+    weights: Array | None = None  # In the shape of the window's samples.
     products: Array | None = None
+    divisor: int = 1  # Of the weights.

@@ -157,7 +157,7 @@ class Norm(_Channelwise):
     ) -> None:
         if (statistics is None) == (mean is None and std is None):
             raise UsageError("give one of imagenet, FILE:NAME, or mean=...,std=...")
-        is_batch_norm = statistics is not None and ":" in str(statistics)
+        self.is_batch_norm = is_batch_norm = statistics is not None and ":" in str(statistics)
         if eps is not None and not is_batch_norm:
             raise UsageError("eps applies only to a batch norm, given as FILE:NAME")
         self._is_preset = statistics is not None and not is_batch_norm

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from poolconv.errors import PoolconvError, UsageError, choose
 from poolconv.geometry import PAD_MODES, Axis, Shape
-from poolconv.spelling import number
+from poolconv.spelling import count, number
 from poolconv.steps import syntax
 from poolconv.steps.arithmetic import Arithmetic, Window
 from poolconv.steps.sliding import (
@@ -211,15 +211,30 @@ class Conv(SlidingStep):
             weights = weights[window.channel].transpose(1, 2, 0)
         else:
             weights = weights[:, :, None]
+        divisor = kernel.divisor
+        if divisor > 1 and not self._is_factored(kernel):
+            weights, divisor = weights / divisor, 1
         products = window.samples.astype(object) * weights.astype(object)  # Without overflow.
         total, bias = number(products.sum()), self.bias[window.channel % len(self.bias)]
         turned = "turned 180 degrees" if self.flip_kernel else "not turned"
-        lines = [f"The kernel is {turned} ({self._operation_name}).", f"Sum of products: {total}"]
-        division = f" / {kernel.divisor}" if kernel.divisor != 1 else ""
+        lines = [f"The kernel is {turned} ({self._operation_name})."]
+        if divisor > 1:
+            lines.append(f"Its weights are those shown, over {divisor}.")
+        lines.append(f"Sum of products: {total}")
+        division = f" / {divisor}" if divisor > 1 else ""
         addition = f" + bias {number(bias)}" if bias else ""
         if division or addition:
             lines.append(f"{total}{division}{addition} = {number(window.value)}")
-        return Arithmetic(lines, weights, products)
+        return Arithmetic(lines, weights, products, divisor)
+
+    def _is_factored(self, kernel: Kernel) -> bool:
+        """Whether one would write it as a fraction times whole numbers, as textbooks do a blur."""
+        from poolconv.steps.weights import named_kernel
+
+        if self.arguments.get("normalize") or named_kernel(self.arguments["kernel"]):
+            return True
+        is_decimal = 1_000_000 % kernel.divisor == 0
+        return not is_decimal and max(map(abs, kernel.weights)) < 100
 
     def _kernel_for(self, colours: int) -> Kernel:
         if self.kernel is None:
@@ -238,11 +253,12 @@ def _misfit(kernel: Kernel, groups: int, shape: Shape, alpha: bool) -> str:
     elif colours % groups:
         hint = f"groups must divide {colours}"
     else:
-        hint = f"{(outputs, colours // groups, *kernel.size)} would fit; check --kernel-layout"
+        hint = f"{(outputs, colours // groups, *kernel.size)} would fit; check kernel-layout"
     if inputs * groups == 1 and colours == 3:
         hint += ", or use --gray"
     return (
-        f"weights of shape {kernel.shape} (out, in, height, width) take {inputs * groups} channels"
+        f"weights of shape {kernel.shape} (out, in, height, width) take "
+        f"{count(inputs * groups, 'channel')}"
         f"{f' in {groups} groups' if groups > 1 else ''}, but the {shape} input has "
         f"{colours}{' and alpha' if alpha else ''}; {hint}"
     )

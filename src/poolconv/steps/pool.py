@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from poolconv.errors import UsageError, choose
@@ -128,11 +129,18 @@ class Pool(SlidingStep):
             row, column = window.winner
             return Arithmetic([f"The {self.method} is {value}, at row {row}, column {column}."])
         if self.method != "avg":
-            voters = " (whole pixels vote)" if self.keeps_labels and window.channels > 1 else ""
-            return Arithmetic([f"The {self.method} of {amount} is {value}{voters}."])
+            remark = _on_the_vote(samples.ravel().tolist(), window) if self.keeps_labels else ""
+            return Arithmetic([f"The {self.method} of {amount} is {value}{remark}."])
         total = number(samples.sum(dtype=float))
         padding = window.places - window.real.sum() if self.count_padding else 0
         divisor = f"({samples.size} + {padding} of padding)" if padding else samples.size
         return Arithmetic(
             [f"The sum of {amount} is {total}.", f"The average is {total} / {divisor} = {value}."]
         )
+
+
+def _on_the_vote(samples: list[float], window: Window) -> str:
+    if window.channels > 1:
+        return " (whole pixels vote)"
+    votes = [amount for _, amount in Counter(samples).most_common(2)]
+    return " (the first of those that tie)" if len(votes) == 2 and votes[0] == votes[1] else ""

@@ -118,7 +118,8 @@ def _hint(name: str, names: Collection[str]) -> str:
     alike = get_close_matches(name, layers, n=len(layers) + 1)
     near = sorted({*alike, *(known for known in layers if name in known)}, key=distance)[:3]
     listing = "`poolconv kernels FILE` lists them"
-    return f"the nearest are {', '.join(map(repr, near))}, and {listing}" if near else listing
+    nearest = f"{'are' if near[1:] else 'is'} {', '.join(map(repr, near))}"
+    return f"the nearest {nearest}, and {listing}" if near else listing
 
 
 class _Safetensors(Tensors):
@@ -148,7 +149,7 @@ def _open_safetensors(path: str) -> Iterator[Tensors]:
         with safe_open(path, "numpy") as file:
             yield _Safetensors(file)
     except SafetensorError as error:
-        raise ReadError(f"corrupt safetensors: {error}") from None
+        raise ReadError(f"corrupt safetensors, perhaps cut short: {error}") from None
 
 
 class _Npz(Tensors):

@@ -105,9 +105,9 @@ def _parts_of_layer(path: str, name: str) -> tuple[str, ...]:
         parts = tuple(part for part in ("weight", "bias") if f"{name}.{part}" in tensors.names)
         shape = tensors.entry(f"{name}.weight").shape if "weight" in parts else None
     if shape is not None and len(shape) != 4:
+        hint = "; a batch norm goes in --norm" if len(shape) == 1 else ""
         raise UsageError(
-            f"its weights have shape {shape}, but a conv layer's are (out, in, height, width); "
-            "a batch norm goes in --norm"
+            f"its weights have shape {shape}, but a conv layer's are (out, in, height, width){hint}"
         )
     return parts
 
@@ -143,10 +143,9 @@ def _from_text(text: str, *, typed: bool) -> Kernel:
 def _from_array(source: Any, layout: str | None) -> Kernel:
     import numpy as np
 
-    try:
-        array = np.atleast_2d(np.asarray(source))
-    except ValueError:
-        raise UsageError("the rows must all be the same length") from None
+    from poolconv.image.given import plain_array
+
+    array = np.atleast_2d(plain_array(source, "the"))
     if array.dtype.kind not in "biuf" or not array.size:
         raise UsageError("expected an array of real numbers that is not empty")
     if array.ndim == 4 and layout is None and _could_be_hwio(*array.shape):

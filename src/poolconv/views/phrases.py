@@ -7,7 +7,8 @@ from poolconv.geometry import Loss, Pair, Shape, Sides
 from poolconv.spelling import count, printable
 from poolconv.steps import Step
 
-_BREAKS = (r",(?=[a-z-]+=)|;", " ", r"[,/\\=_]")
+ROUNDED_TO_COMPARE = "Theirs are whole, so ours were rounded, halves to even."
+_BREAKS = (r",(?=[a-z-]+=)|;", " ", r"[,/\\=_]|(?<=[a-z])-")
 
 
 def size(pair: Pair) -> str:
@@ -48,10 +49,6 @@ def likely_slips(steps: Sequence[Step]) -> tuple[str, ...]:
 
 def agreement(values: int, of: str = "") -> str:
     return f"the value{of} agrees" if values == 1 else f"all {values} values{of} agree"
-
-
-def difference(differing: int, values: int) -> str:
-    return f"{differing} of {count(values, 'value')} {'differs' if differing == 1 else 'differ'}"
 
 
 def share(part: int, whole: int) -> str:

@@ -53,6 +53,7 @@ class Scale(NamedTuple):
 
 def scales(snapshots: Sequence[Snapshot], *, tints: bool = False) -> list[Scale]:
     """One for each snapshot of a chain. Neighbours with the same kind of values share theirs."""
+    tints = tints and _are_small(snapshots)  # Beside greys, tints would look like a negative.
     groups = [[snapshots[0]]]
     for shown in snapshots[1:]:
         if _is_same_kind(groups[-1], shown):
@@ -73,7 +74,7 @@ def common_scale(group: Sequence[Snapshot], *, tints: bool = False) -> Scale:
     lows, highs = zip(*map(_bulk, group), strict=True)
     low, high = min(lows), max(highs)
     peak = max(-low, high) or max(-least, most) or 1
-    is_tinted = tints and not is_rgb and all(max(s.shape[:2]) <= _MOST_TINTED for s in group)
+    is_tinted = tints and not is_rgb and _are_small(group)
     if least < 0:
         return Scale(-peak, peak, _SIGNED_TINTS if is_tinted else GREYS if is_rgb else _SIGNED)
     # Heights above the sea, say, lie too far from 0 for a scale that starts there.
@@ -100,6 +101,10 @@ def to_rgb(shown: Snapshot, scale: Scale) -> Array:
     cover = coverage(shown)[:, :, None]
     rgb: Array = np.rint(scale.shades(samples) * cover + _BACKDROP * (1 - cover)).astype(np.uint8)
     return rgb
+
+
+def _are_small(snapshots: Sequence[Snapshot]) -> bool:
+    return all(max(shown.shape[:2]) <= _MOST_TINTED for shown in snapshots)
 
 
 def _is_same_kind(group: Sequence[Snapshot], shown: Snapshot) -> bool:

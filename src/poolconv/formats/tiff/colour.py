@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from poolconv.formats.reader import unsupported
+from poolconv.formats.reader import corrupt, unsupported
 from poolconv.formats.source import Source
 from poolconv.formats.tiff.tags import Page
 from poolconv.geometry import Mirror
@@ -84,6 +84,8 @@ def _unpremultiplied(band: Array, opaque: float) -> Array:
 
 def _palette(colormap: Array) -> Array:
     """TIFF palettes have 16 bits, but nearly all hold 8-bit colours, widened one way or another."""
+    if np.shape(colormap)[:-1] != (3,):
+        raise corrupt("TIFF", "its palette is damaged")
     colours = np.ascontiguousarray(colormap.T)
     for factor in 1, 257, 256:
         if not (colours % factor).any() and colours.max() // factor < 256:

@@ -10,7 +10,7 @@ import tifffile
 from tifffile import DATATYPE, PHOTOMETRIC
 
 from poolconv.formats.tiff.claims import Claim, leading_axes
-from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation
+from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, stated_number
 from poolconv.image.arrays import UINT8, UINT16, Array, DType
 from poolconv.image.header import Header
 from poolconv.image.legend import Change, Placement
@@ -110,7 +110,8 @@ class ImageJ(TiffAnnotation):
         """The origin is the position, in pixels, from which ImageJ measures: by default, 0."""
         fields = dict(self.fields)
         if self._has_origin or ("unit" in fields and not placement.is_mirrored):
-            origin = placement.to_output(*(float(fields.pop(f"{a}origin", 0)) for a in "xy"))
+            stated = (stated_number(fields.pop(f"{axis}origin", None), 0) for axis in "xy")
+            origin = placement.to_output(*stated)
             if self._has_origin or any(origin):
                 fields |= {"xorigin": str(origin[0]), "yorigin": str(origin[1])}
         if placement.transposed and {"unit", "yunit"} <= fields.keys():
@@ -128,7 +129,7 @@ def read_claim(page: Page) -> Claim:
         if page.shaped[0] > 1 or images != str(math.prod(counts.values())):
             del fields["channels"]
     counts = {axis: count for axis, count in _counts(fields).items() if count != 1}
-    if not counts and images.isdigit() and int(images) > 1:
+    if not counts and images.isdecimal() and int(images) > 1:
         counts = {"Z": int(images)}
     table = page.colormap if np.shape(page.colormap) == _TABLE_SHAPE else None
     inverted = page.photometric == PHOTOMETRIC.MINISWHITE and page.bitspersample >= 8
@@ -146,7 +147,7 @@ def _counts(fields: Mapping[str, str]) -> dict[str, int]:
     order = fields.get("order", "").upper()[::-1]
     texts = {axis: fields.get(key, "1") for axis, key in _COUNTS.items()}
     axes = order if sorted(order) == sorted(_COUNTS) else "TZC"
-    return {axis: int(texts[axis]) if texts[axis].isdigit() else 0 for axis in axes}
+    return {axis: int(texts[axis]) if texts[axis].isdecimal() else 0 for axis in axes}
 
 
 def _extras(page: Page) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from poolconv.formats.tiff.axes import Axes
-from poolconv.formats.tiff.tags import TiffAnnotation
+from poolconv.formats.tiff.tags import TiffAnnotation, stated_number
 from poolconv.image.header import Header
 from poolconv.image.legend import Change
 
@@ -126,7 +126,7 @@ def _keep_one_plane(pixels: Element, frame: int) -> None:
         if number != place["C"]:
             pixels.remove(channel)
     for plane in pixels.findall("{*}Plane"):
-        if any(int(plane.get(f"The{axis}", 0)) != index for axis, index in place.items()):
+        if any(stated_number(plane.get(f"The{axis}"), 0) != index for axis, index in place.items()):
             pixels.remove(plane)
         plane.attrib.update(TheZ="0", TheC="0", TheT="0")
     pixels.attrib.update(SizeZ="1", SizeC=str(samples), SizeT="1")
@@ -149,7 +149,7 @@ def _move(image: Element, change: Change) -> None:
     corners = placement.to_input(0, 0), placement.to_input(change.shape.width, change.shape.height)
     sizes: dict[str, str] = {}
     for axis, line, shift in zip("XY", (placement.x, placement.y), map(min, *corners), strict=True):
-        size = float(pixels.attrib.pop(f"PhysicalSize{axis}", math.nan))
+        size = stated_number(pixels.attrib.pop(f"PhysicalSize{axis}", None))
         unit = pixels.attrib.pop(f"PhysicalSize{axis}Unit", _MICRON)
         if shift:
             for plane in pixels.findall("{*}Plane"):
@@ -168,7 +168,7 @@ def _shift(element: Element, key: str, distance: float, unit: str) -> None:
         own = element.get(f"{key}Unit", _MICRON)
         if own != unit:
             distance *= _METRES.get(unit, math.nan) / _METRES.get(own, math.nan)
-        position = float(element.attrib.pop(key)) + distance
+        position = stated_number(element.attrib.pop(key)) + distance
         if not math.isnan(position):
             element.set(key, str(position))
 

@@ -1,5 +1,6 @@
 """The tags that matter here, and what the writer asks of an annotation."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -118,3 +119,11 @@ def stored_bytes(page: Page, code: int) -> bytes | None:
 
 def text_tag(code: int, text: bytes) -> ExtraTag:
     return code, DATATYPE.ASCII, 0, text, False
+
+
+def stated_number(text: str | None, default: float = math.nan) -> float:
+    """A number in a description. One that cannot be read counts as not given."""
+    try:
+        return float(text or "")
+    except ValueError:
+        return default

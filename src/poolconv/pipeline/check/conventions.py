@@ -109,7 +109,7 @@ def stride(site: Site) -> Iterator[Rewrite]:
 
 def channel_order(site: Site) -> Iterator[Rewrite]:
     if site.shape.channels in (3, 4):
-        did = "read the image" if site.kind == INPUT else "wrote the result"
+        did = {INPUT: "read the image", OUTPUT: "wrote the result"}.get(site.kind, "went on")
         remedy = f"the {site.kind}'s red and blue swapped"
         yield site.rewrite(f"{did} as BGR, as OpenCV does", remedy, after=(ReverseColours(),))
 
@@ -139,6 +139,13 @@ def unscaled(site: Site) -> Iterator[Rewrite]:
     yield rewrite
 
 
+def other_norm(site: Site) -> Iterator[Rewrite]:
+    yield site.rewrite("left out the norm", "that step dropped", into=lambda step: [])
+    if site.step.is_batch_norm:
+        eps = 1e-5 if site.step.arguments.get("eps") == 1e-3 else 1e-3  # PyTorch's, and Keras's.
+        yield site.setting("added another eps to the variance", eps=eps)
+
+
 def normalize(site: Site) -> Iterator[Rewrite]:
     kernel = site.step.kernel
     if site.step.arguments.get("normalize"):
@@ -158,6 +165,9 @@ def bias(site: Site) -> Iterator[Rewrite]:
 def no_activation(site: Site) -> Iterator[Rewrite]:
     name = "ReLU" if site.step.function == "relu" else site.step.function
     yield site.rewrite(f"left out the {name}", "that step dropped", into=lambda step: [])
+    if other := {"relu": "relu6", "relu6": "relu"}.get(site.step.function):
+        did = f"used {other}, not {site.step.function}"
+        yield site.rewrite(did, f"{other} there", arguments={"function": other})
 
 
 def added_relu(site: Site) -> Iterator[Rewrite]:
@@ -208,9 +218,10 @@ CONVENTIONS = (
     Convention("pad-mode", ("pool",), padded_pool),
     Convention("method", ("pool",), method),
     Convention("stride", ("conv", "pool"), stride, resizes=True),
-    Convention("channel-order", (INPUT, OUTPUT), channel_order),
+    Convention("channel-order", (INPUT, OUTPUT, "norm"), channel_order),
     Convention("layout", (OUTPUT,), layout, resizes=True),
     Convention("scale", ("scale",), unscaled),
+    Convention("scale", ("norm",), other_norm),
     Convention("scale", ("conv",), normalize),
     Convention("scale", (INPUT, OUTPUT), scale),
     Convention("bias", ("conv",), bias),

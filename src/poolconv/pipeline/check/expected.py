@@ -134,6 +134,8 @@ def opened_expected(given: object, options: Options) -> Iterator[Expected]:
             name = shown(os.fspath(given), "input")
             with context(name):
                 source = _rereadable(os.fspath(given), cleanup)
+        elif isinstance(given, int | float | np.number):
+            source = [given]
         subject = cleanup.enter_context(opened(source, theirs, name=name))
         first = subject.series[0].header
         with context(name):

@@ -1,11 +1,11 @@
 """The search for a cause: each convention, then each pair, on a few pixels and then on all."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 from poolconv.errors import PoolconvError, ReadError
-from poolconv.pipeline.check.comparison import Excerpt, Spot, Trial
+from poolconv.pipeline.check.comparison import Comparison, Excerpt, Spot, Trial
 from poolconv.pipeline.check.expected import Expected, Size
 from poolconv.pipeline.check.probes import CALL_WORK, Prober, work_of
 from poolconv.pipeline.check.rewriter import Rewriter
@@ -62,13 +62,18 @@ class Search:
         self._spots: dict[str, list[Spot]] = {"hwc": [], "chw": []}
         self.is_complete = True
 
-    def find(self, worst: Spot | None, agreed: int) -> Cause | None:
+    def find(self, comparison: Comparison | None, agreed: int) -> Cause | None:
         """The first steps, up to `agreed`, are known to be right."""
+        worst = comparison.worst if comparison else None
         self._spots[self._expected.layout] += [worst] if worst else []
         singles = list(self._rewriter.rewrites(agreed))
+        # Among so many candidates, some would give one odd value by chance. A slip is likelier.
+        in_pairs = not comparison or comparison.differing > 1
+        if comparison and sum(size.values for size in self._ours) == 1:
+            singles = [one for one in singles if not one.resizes]
         if len(self._steps) - agreed > _MANY_STEPS:  # Time may run out, so habits come first.
             singles.sort(key=lambda one: one.where.startswith("in step"))
-        for rewrites in self._candidates(singles):
+        for rewrites in chain(zip(singles), self._pairs(singles) if in_pairs else ()):
             if self._prober.work + self._rewriter.work > _RUNS * self._run_work + _SPARE_WORK:
                 self.is_complete = False
                 break
@@ -81,8 +86,7 @@ class Search:
                 continue  # These steps cannot be run, so they did not run them.
         return None
 
-    def _candidates(self, rewrites: list[Rewrite]) -> Iterator[tuple[Rewrite, ...]]:
-        yield from ((rewrite,) for rewrite in rewrites)
+    def _pairs(self, rewrites: list[Rewrite]) -> Iterator[tuple[Rewrite, ...]]:
         # Where only one of a pair moves the windows, it must get the size right alone, and of those
         # that move them alike, one will do.
         distinct: dict[tuple[object, ...], int | None] = {self._windows(None): None}

@@ -16,7 +16,7 @@ from poolconv.pipeline.check.search import Cause, Search
 from poolconv.pipeline.explain import Explanation, explain
 from poolconv.pipeline.subject import Subject
 from poolconv.runtime.threads import thread_count
-from poolconv.spelling import count
+from poolconv.spelling import count, difference
 from poolconv.steps import Step
 
 _FIELDS = "status", "step", "differing", "of", "largest_error", "at", "causes", "steps_that_agree"
@@ -37,6 +37,7 @@ class Verdict:
     explanation: Explanation | None = None  # Of the cell with the largest error.
     cause: Cause | None = None
     tried_all: bool = True  # Whether the search got through all its candidates.
+    is_of_folder: bool = False
     agreed: tuple[int, ...] = ()  # With a folder: the steps that were found to agree,
     unchecked: tuple[int, ...] = ()  # and those that lack a file, or that a file lacks.
 
@@ -46,6 +47,11 @@ class Verdict:
     @property
     def values(self) -> int:
         return sum(size.values for size in self.our_sizes)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether theirs is only zeros, which too many mistakes give for any to be named."""
+        return self.theirs.size > 1 and not self.theirs.any()
 
     @property
     def causes(self) -> list[str]:
@@ -91,7 +97,7 @@ class Verdict:
             return f"<check: {count(self.values, 'value')}, all agree>"
         found = "the sizes differ"
         if self.comparison:
-            found = f"{self.comparison.differing} of {count(self.values, 'value')} differ"
+            found = difference(self.comparison.differing, self.values)
         cause = f"cause: {' and '.join(self.causes)}" if self.cause else "no cause found"
         return f"<check: {found} at step {len(self.steps)}; {cause}>"
 
@@ -119,7 +125,7 @@ def judge(
             break
         agreed.append(number)
     unchecked = range(numbers[-1] + 1, max(len(steps), *files) + 1)
-    return replace(verdict, agreed=tuple(agreed[1:]), unchecked=tuple(unchecked))
+    return replace(verdict, is_of_folder=True, agreed=tuple(agreed[1:]), unchecked=tuple(unchecked))
 
 
 def _judge(
@@ -145,6 +151,9 @@ def _judge(
         computation = subject.frame(worst.frame, steps, "float64")
         with context(subject.name):
             explanation = explain(computation, worst.cell)
+    verdict = replace(verdict, explanation=explanation)
+    if verdict.is_blank:
+        return verdict
     search = Search(subject, steps, expected, tolerance, trial, excerpt)
-    cause = search.find(worst, agreed)
-    return replace(verdict, explanation=explanation, cause=cause, tried_all=search.is_complete)
+    cause = search.find(comparison, agreed)
+    return replace(verdict, cause=cause, tried_all=search.is_complete)

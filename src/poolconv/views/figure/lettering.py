@@ -6,14 +6,13 @@ from typing import Any
 
 from PIL import ImageFont
 
-from poolconv.spelling import number, printable
+from poolconv.spelling import printable, shared_digits, short
 from poolconv.views import phrases
 
 LEAST_SIZE = 14  # Smaller numbers are left out.
 LEADING = 1.3
 _MEASURED_AT = 100
-_DIGITS = 4, 3
-_COMFORTABLE_SIZE = 22
+_DIGITS_AND_SIZES = (4, 22), (3, LEAST_SIZE), (2, 0)  # Fewer digits, unless they can be this large.
 _TALLEST = 0.44  # Of a cell.
 
 
@@ -48,14 +47,10 @@ def wrapped(text: str, size: float, room: float, most: int) -> list[str]:
 def spelled_to_fit(values: Iterable[Any], cell: float, share: float) -> tuple[list[str], int]:
     """Numbers for square cells, and the one size at which none is wider than that share of one."""
     values = list(values)
-    for digits in _DIGITS:
-        labels = [short(value, digits) for value in values]
+    shared = shared_digits(values)
+    for digits, enough in _DIGITS_AND_SIZES:
+        labels = [short(value, shared + digits) for value in values]
         size = min(cell * share / max(map(width_of, labels), default=1), cell * _TALLEST)
-        if size >= _COMFORTABLE_SIZE:
+        if size >= enough:
             break
     return labels, int(size)
-
-
-def short(value: Any, digits: int = _DIGITS[0]) -> str:
-    """Thousands are rounded to units, which is shorter than an exponent."""
-    return number(round(value) if 10**digits <= abs(value) < 1e6 else value, digits)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from poolconv.pipeline.snapshots import Snapshot
+from poolconv.spelling import count, shared_digits, short, told_apart
 from poolconv.views import phrases
 from poolconv.views.figure import marks, pictures
 from poolconv.views.figure.drawing import Box, Group, Item, Raster, Rect, Text
-from poolconv.views.figure.lettering import LEADING, short, width_of, wrapped
+from poolconv.views.figure.lettering import LEADING, width_of, wrapped
 from poolconv.views.figure.pictures import Picture
 from poolconv.views.figure.planes import NUMBER_SHARE, ink_on
 from poolconv.views.shading import UNSHADED, Scale
@@ -18,9 +19,8 @@ _BAR_WIDTH, _BAR_HEIGHT, _BAR_ROOM = 240, 24, 38
 _SPACE = 14
 _LEGIBLE_SIZE = 22
 _MOST_CAPTION_LINES = 3
-_SOME_CHANNELS = range(
-    16
-)  # Stands for those that a sheet will hold, while room is kept for its caption.
+# Stands for those that a sheet will hold, while room is kept for its caption.
+_SOME_CHANNELS = range(16)
 
 
 class Panel(NamedTuple):
@@ -91,7 +91,9 @@ def stacked(
 def _legible_cell(shown: Snapshot) -> int:
     if shown.colours > 1 or pictures.cells_across(shown) is None:
         return 0
-    widest = max(width_of(short(value, 3)) for value in shown.samples[:, :, 0].ravel().tolist())
+    values = shown.samples[:, :, 0].ravel().tolist()
+    digits = 3 + shared_digits(values)
+    widest = max(width_of(short(value, digits)) for value in values)
     return int(max(widest, 1) * _LEGIBLE_SIZE / NUMBER_SHARE) + 1
 
 
@@ -111,8 +113,10 @@ def _bar(panel: Panel, x: float, top: float, width: float, sizes: Sizes) -> Grou
     scale, shown = panel.scale, panel.shown
     box = Box(round(x - width / 2), round(top + 4), round(width), _BAR_HEIGHT)
     ramp = Scale(0, 1, scale.ramp).shades(np.linspace(0, 1, 256)[None, :, None])
-    low = short(scale.low, 3) + (" or less" if shown.least < scale.low else "")
-    high = short(scale.high, 3) + (" or more" if shown.most > scale.high else "")
+    digits = 3 + shared_digits(scale[:2])
+    low, high = short(scale.low, digits), short(scale.high, digits)
+    low += " or less" if float(short(shown.least, digits)) < float(low) else ""
+    high += " or more" if float(short(shown.most, digits)) > float(high) else ""
     size, y = sizes.caption - 2, box.centre[1]
     labels = [Text("tick", (box.left - _SPACE / 2, y), low, size, marks.INK, "end")]
     if scale.is_signed:
@@ -138,7 +142,8 @@ def _facts(panel: Panel, channels: range) -> Iterator[str]:
     shown, scale = panel.shown, panel.scale
     if not scale.is_natural:
         kind = "signed values" if shown.least < 0 else "values"
-        yield f"{kind} from {short(shown.least)} to {short(shown.most)}"
+        kind = f"finite {kind}" if np.isinf(shown.samples).any() else kind
+        yield f"{kind} from {' to '.join(told_apart(shown.least, shown.most))}"
     if pictures.is_sheet(shown) and len(channels) < shown.shape.channels:
         yield (
             f"channels {channels[0]} to {channels[-1]}"
@@ -148,7 +153,7 @@ def _facts(panel: Panel, channels: range) -> Iterator[str]:
     if shown.shrink > 1:
         yield f"shown at 1/{shown.shrink}"
     if shown.missing_count:
-        yield f"{shown.missing_count} missing"
+        yield f"{count(shown.missing_count, 'sample')} missing"
     if shown.nan_count:
         yield f"{shown.nan_count} NaN"
     if shown.layer and any(shown.layer.padding):

@@ -82,7 +82,7 @@ def draw_plane(shown: Snapshot, channels: slice, scale: Scale, plane: Plane) -> 
         "transparent": np.zeros(missing.shape) if is_alpha else 1 - coverage(shown),
         "nan": np.isnan(values).any(axis=2) & ~missing,
         "missing": missing,
-        "dropped": shown.unread,
+        "dropped": shown.unread if plane.has_cells else shown.unread_edges,
     }
     over = [item for role, at in patterns.items() for item in marks.patterned(role, plane.box, at)]
     if not plane.has_cells:

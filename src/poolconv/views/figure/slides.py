@@ -49,14 +49,16 @@ def explanation_slide(explanation: Explanation, snapshots: Sequence[Snapshot]) -
     pair, focus = (original, snapshots[-1]), (channels[0], cell.channel)
     stage = set_stage(("Original", "Output"), pair, (shades[0], shades[-1]), focus)
     then = [f"Step {one.number}: {line}" for one in later for line in one.arithmetic.lines]
+    if first.window.winner and first.number > 1:
+        then.insert(0, f"(That place is in the result of step {first.number - 1}.)")
     then.append(f"Result: {number(explanation.value)}")
     is_rgb = snapshots[first.number].is_rgb
-    origin = explanation.origin
+    origin, where = explanation.origin, f"step {first.number}: " if later else ""
     items = [
         *stage.items,
         *(item for plane in stage.before.planes_of(channels) for item in _origin(plane, origin)),
         *stage.after.pixel_marks("result", *cell),
-        draw_working([first], stage.middle, is_rgb=is_rgb, then=then),
+        draw_working([first], stage.middle, is_rgb=is_rgb, then=then, where=where),
     ]
     depends = f"the cell, and the {count(origin.pixels, 'pixel')} that it depends on"
     if origin.pixels:

@@ -5,7 +5,7 @@ import numpy as np
 from poolconv.image.arrays import Array
 from poolconv.pipeline.check.contrast import Contrast
 from poolconv.pipeline.check.verdict import Verdict
-from poolconv.spelling import number
+from poolconv.spelling import difference, number
 from poolconv.views import phrases
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Drawing, Item
@@ -50,7 +50,7 @@ def _heading(verdict: Verdict) -> str:
     if verdict.comparison is None:
         return "The sizes differ"
     if differing := verdict.comparison.differing:
-        return phrases.difference(differing, verdict.values)
+        return difference(differing, verdict.values)
     return phrases.agreement(verdict.values).capitalize()
 
 
@@ -63,6 +63,8 @@ def _findings(verdict: Verdict) -> list[str]:
         facts.append(f"Ours is {ours}, theirs is {theirs}.")
     elif worst := verdict.comparison.worst:
         facts.append(f"The largest error is {number(worst.error, 3)}.")
+    if verdict.is_rounded:
+        facts.append(phrases.ROUNDED_TO_COMPARE)
     if sum(size.frames for size in verdict.our_sizes) > 1:
         facts.append(f"Frame {excerpt.frame} is shown.")
     if len(excerpt.ours) < min(size.shape.height for size in verdict.our_sizes):

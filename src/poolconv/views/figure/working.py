@@ -7,13 +7,13 @@ import numpy as np
 
 from poolconv.image.arrays import Array
 from poolconv.pipeline.explain import Calculation
+from poolconv.spelling import short
 from poolconv.steps.arithmetic import Window
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Group, Item, Rect, Text
 from poolconv.views.figure.lettering import (
     LEADING,
     LEAST_SIZE,
-    short,
     spelled_to_fit,
     width_of,
     wrapped,
@@ -45,14 +45,19 @@ class _Table(NamedTuple):
 
 
 def draw_working(
-    calculations: Sequence[Calculation], box: Box, *, is_rgb: bool, then: Sequence[str] = ()
+    calculations: Sequence[Calculation],
+    box: Box,
+    *,
+    is_rgb: bool,
+    then: Sequence[str] = (),
+    where: str = "",
 ) -> Group:
     """One calculation, or one for each colour of a pixel. `then` is what later steps make of it."""
     first = calculations[0]
     if first.arithmetic.weights is not None:
         calculations = [first]
     row, column, channel = first.cell
-    heading = f"Row {row}, column {column}"
+    heading = f"{where}row {row}, column {column}".capitalize()
     if len(calculations) == 1 and first.layer.output.channels > 1:
         heading += f", {COLOURS[channel]}" if is_rgb and channel < 3 else f", channel {channel}"
     tables = _tables(calculations)
@@ -101,7 +106,7 @@ def _sentences(calculations: Sequence[Calculation]) -> list[str]:
 def _tables(calculations: Sequence[Calculation]) -> list[list[_Table]]:
     """In rows."""
     first = calculations[0]
-    window, (_, weights, products) = first.window, first.arithmetic
+    window, (_, weights, products, _) = first.window, first.arithmetic
     if not first.layer.step.has_window or max(window.real.shape) > _MOST_SHADED:
         return []
     if weights is None or products is None:

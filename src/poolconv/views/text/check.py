@@ -2,18 +2,21 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+import numpy as np
 from rich.text import Text
 
 from poolconv.pipeline.check.comparison import Comparison
 from poolconv.pipeline.check.search import Cause
 from poolconv.pipeline.check.verdict import Verdict
-from poolconv.spelling import number, printable
+from poolconv.spelling import difference, number, printable
 from poolconv.views import phrases
 from poolconv.views.text.explanation import explanation_view
 from poolconv.views.text.fitting import sentence
 from poolconv.views.text.tables import View
 
+_MOST_LISTED = 6
 _DIGITS = 7, 9, 17  # As few as tell two values apart.
 
 
@@ -23,7 +26,7 @@ def verdict_view(verdict: Verdict, width: int) -> View:
     if verdict:
         yield from _agreement(verdict)
         return
-    if verdict.agreed or verdict.unchecked:
+    if verdict.is_of_folder:
         step = f"Step {len(verdict.steps)}, {phrases.step_label(verdict.steps[-1])},"
         yield Text(f"{step} is the first that differs ({printable(verdict.name)}).", "bold")
     if verdict.comparison:
@@ -37,6 +40,10 @@ def verdict_view(verdict: Verdict, width: int) -> View:
     yield ""
     if verdict.cause:
         yield from _cause(verdict.cause, width)
+        if verdict.comparison and verdict.comparison.differing == 1:
+            yield from sentence("One value is little to go on: a slip could give it too.", width)
+    elif verdict.is_blank:
+        yield from sentence("Theirs is all zeros, which too many mistakes would give.", width)
     elif verdict.tried_all:
         yield from sentence(
             "No usual convention, alone or with a second, gives their result.", width
@@ -56,7 +63,7 @@ def _agreement(verdict: Verdict) -> View:
     if error := verdict.comparison.largest_error:
         yield f"The largest error is {number(error, 3)}."
     if verdict.is_rounded:
-        yield "Ours were rounded to whole numbers, as theirs are."
+        yield phrases.ROUNDED_TO_COMPARE
     if verdict.unchecked:
         yield f"{_steps(verdict.unchecked)} could not be compared."
 
@@ -65,19 +72,29 @@ def _difference(verdict: Verdict, comparison: Comparison) -> View:
     assert comparison.worst
     differing, worst = comparison.differing, comparison.worst
     edges = ", only along the edges" if comparison.along_edges else ""
-    yield Text(f"{phrases.difference(differing, verdict.values)}{edges}.", "bold")
+    yield Text(f"{difference(differing, verdict.values)}{edges}.", "bold")
     row, column, channel = worst.cell
     place = f"row {row}, column {column}"
     if sum(size.frames for size in verdict.our_sizes) > 1:
         place = f"frame {worst.frame}, {place}"
     if worst.ours.size > 1:
         place += f", channel {channel}"
-    spellings = ([number(p[0, 0, channel], n) for p in (worst.ours, worst.theirs)] for n in _DIGITS)
-    ours, theirs = next((pair for pair in spellings if pair[0] != pair[1]), ["--", "--"])
     yield f"The largest error is {number(worst.error, 3)}, at {place}:"
-    yield f"ours is {ours}, theirs is {theirs}."
+    yield f"{_both(worst.ours[0, 0, channel], worst.theirs[0, 0, channel])}."
     if verdict.is_rounded:
-        yield "Ours were rounded to whole numbers, as theirs are."
+        yield phrases.ROUNDED_TO_COMPARE
+    is_whole_grid = verdict.ours.size == verdict.values and verdict.ours.shape[2] == 1
+    if is_whole_grid and differing <= _MOST_LISTED and verdict.differs is not None:
+        for at in map(tuple, np.argwhere(verdict.differs).tolist()):
+            if at != worst.cell:
+                both = _both(verdict.ours[at], verdict.theirs[at])
+                yield f"Also at row {at[0]}, column {at[1]}: {both}."
+
+
+def _both(ours: Any, theirs: Any) -> str:
+    spellings = ((number(ours, digits), number(theirs, digits)) for digits in _DIGITS)
+    pair = next((pair for pair in spellings if pair[0] != pair[1]), ("--", "--"))
+    return f"ours is {pair[0]}, theirs is {pair[1]}"
 
 
 def _cause(cause: Cause, width: int) -> Iterator[Text | str]:

@@ -39,15 +39,13 @@ def explanation_view(explanation: Explanation, width: int) -> View:
         yield ""
     yield Text(f"Result: {number(explanation.value)}", "bold")
     if 1 < len(pixel := explanation.calculations[-1].pixel) <= _MOST_CHANNELS:
-        yield from sentence(
-            f"All channels: {', '.join(map(number, pixel))} (choose with --channel)", width
-        )
+        yield from sentence(f"All channels: {', '.join(map(number, pixel))}", width)
     yield from sentence(_origin(explanation.origin), width)
 
 
 def _tables(calculation: Calculation, width: int) -> Iterator[str]:
     """The window and, if the step has weights, those and the products."""
-    window, (_, weights, products) = calculation.window, calculation.arithmetic
+    window, (_, weights, products, _) = calculation.window, calculation.arithmetic
     inputs, channels = calculation.inputs, len(calculation.inputs)
     for channel in range(min(channels, _MOST_CHANNELS)):
         blocks = [_window(window, channel, width, shows_padding=weights is not None)]

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from poolconv.image.arrays import Array
 from poolconv.pipeline.snapshots import Snapshot
-from poolconv.spelling import number
+from poolconv.spelling import number, told_apart
 from poolconv.views.shading import Scale, scales, to_rgb
 from poolconv.views.text.fitting import column_groups, sentence
 from poolconv.views.text.tables import View
@@ -45,7 +45,7 @@ def show_view(chain: Sequence[Snapshot], width: int, colour: bool) -> View:
         legend += _captions(ends)
     else:
         panels = [_half_blocks(shown, scale, colour) for _, shown, scale in ends]
-        unread = "x holds pixels that are never read" if _marked(first).any() else None
+        unread = "x marks an edge that is never read" if first.unread_edges.any() else None
         legend = [*_legend(first, None, unread), *_captions(ends)]
     for panel, (name, shown, _) in zip(panels, ends, strict=True):
         shrunk = f" (shown at 1/{shown.shrink})" if shown.shrink > 1 else ""
@@ -77,8 +77,9 @@ def _captions(ends: Sequence[tuple[str, Snapshot, Scale]]) -> list[str]:
         if shown.is_maps and shown.colours > 1:
             captions.append(f"of the {name.lower()}'s channels, the first is shown")
         if not scale.is_natural:
-            span = f"{scale.low:.4g} to {scale.high:.4g}"
-            captions.append(f"the {name.lower()} runs dark to light from {span}")
+            span = " to ".join(told_apart(shown.least, shown.most))
+            zero = ", with 0 in grey" if scale.is_signed else ""
+            captions.append(f"the {name.lower()} runs from {span}, dark to light{zero}")
     return captions
 
 
@@ -119,7 +120,7 @@ def _pixels(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
 
 def _half_blocks(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
     """Two pixels to a character, one above the other."""
-    rgb, marked = to_rgb(shown, scale), _marked(shown)
+    rgb, marked = to_rgb(shown, scale), shown.unread_edges
     lines = []
     for top in range(0, len(rgb), 2):
         lines.append(line := Text())
@@ -132,12 +133,6 @@ def _half_blocks(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
             else:
                 line.append(_shade(pair.mean(axis=0)))
     return lines
-
-
-def _marked(shown: Snapshot) -> Array:
-    """Gaps between windows are everywhere, and marking them would hide the picture."""
-    unread = shown.unread
-    return unread if unread.mean() < 0.5 else np.zeros_like(unread)
 
 
 def _brightness(pixel: Array) -> int:
