@@ -16,6 +16,7 @@ from poolconv.cli.request import Request
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.formats.registry import BY_SUFFIX, output_format, suffix_of
 from poolconv.pipeline.report import Report
+from poolconv.runtime import startup
 from poolconv.runtime.files import STANDARD
 
 
@@ -47,6 +48,8 @@ def run_batch(request: Request) -> int:
 
             bar = stack.enter_context(closing(Bar("files", len(unreadable) + len(entries))))
         for number, report in enumerate(chain(unreadable, done), 1):
+            if printer.prints_tables and number > len(unreadable):  # By now, workers are forked.
+                startup.preload("poolconv.views.text.console")
             tally.add(report)
             if report.error:
                 complain(report.error)

@@ -32,8 +32,6 @@ def run_single(request: Request) -> int:
     printer = Printer(request.json, request.quiet, to_stderr=is_standard_output(output))
     if source == STANDARD and sys.stdin.isatty() and not request.options.dry_run:
         complain("reading standard input; end it with Ctrl-D")
-    if printer.prints_tables and os.path.isfile(source) and os.path.getsize(source) > _SLOW_BYTES:
-        startup.preload("poolconv.views.text.console")
     try:
         report = _run(request, source, output, printer)
     except (UsageError, BrokenPipeError):
@@ -70,8 +68,16 @@ def _run(request: Request, source: str, output: str | None, printer: Printer) ->
         from poolconv.views.text import terminal
 
         preview = terminal.room_in(get_terminal_size().columns)
+    is_slow = os.path.isfile(source) and os.path.getsize(source) > _SLOW_BYTES
+    shows_bar = sys.stderr.isatty() and not request.quiet
+
+    def progress(done: float, total: int | None) -> None:
+        if is_slow and printer.prints_tables:
+            startup.preload("poolconv.views.text.console")  # Any sooner would delay the decoder.
+        if shows_bar:
+            bar.update(done, total)
+
     with closing(_LateBar()) as bar:
-        progress = bar.update if sys.stderr.isatty() and not request.quiet else None
         report, snapshots = run_file(
             source, request.steps, request.options, outputs, progress, preview
         )

@@ -8,6 +8,7 @@ import numpy as np
 from poolconv.engine.blocks import MANY_CHANNELS, compact
 from poolconv.engine.values import Values
 from poolconv.engine.windows import Operation, Patch, Sweep
+from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, DType, limits
 
 
@@ -33,7 +34,7 @@ class Term(NamedTuple):
                 patch.pad(self.samples, self.neutral, self.dtype), patch, self.combine
             )
         padded = patch.pad(self.samples)
-        if _are_pairs(padded, patch.columns, self.dtype):
+        if are_pairs(padded.dtype, padded.shape[2], patch.columns.axis, self.dtype):
             return fold_down(_pair_sums(padded, self.dtype), patch.rows, np.add)
         return fold_across(_sum_down(padded, patch.rows, self.dtype), patch.columns, np.add)
 
@@ -127,11 +128,10 @@ def _narrowest_sum(block: Array, terms: int, dtype: DType) -> DType:
     return narrow if narrow.itemsize < dtype.itemsize else dtype
 
 
-def _are_pairs(block: Array, sweep: Sweep, dtype: DType) -> bool:
+def are_pairs(samples: DType, channels: int, columns: Axis, sums: DType) -> bool:
     """Whether the two samples of each window's row make one word of the sums' type."""
-    _, size, stride, dilation, *_ = sweep.axis
-    fits = block.dtype.kind == dtype.kind == "u" and dtype.itemsize == 2 * block.itemsize
-    return fits and (size, stride, dilation, block.shape[2]) == (2, 2, 1, 1)
+    fits = samples.kind == sums.kind == "u" and sums.itemsize == 2 * samples.itemsize
+    return fits and (columns.size, columns.stride, columns.dilation, channels) == (2, 2, 1, 1)
 
 
 def _pair_sums(block: Array, dtype: DType) -> Array:

@@ -74,7 +74,8 @@ class NpyWriter(Writer):
         """Each band has a piece of every plane, so a frame too large to hold needs seeking."""
         plane_bytes = math.prod(header.shape[:2]) * header.dtype.itemsize
         if plane_bytes * header.shape.channels <= _HELD_FRAME_BYTES:
-            self.stream.write(np.concatenate(list(bands), axis=1).data)
+            first, *others = bands
+            self.stream.write((np.concatenate([first, *others], axis=1) if others else first).data)
             return
         with rewritable(self.stream) as file:
             at = file.tell()

@@ -193,6 +193,7 @@ class _WatchedFrame(Frame):
 
     def __init__(self, frame: Frame, height: int, on_read: Callable[[float], None]) -> None:
         self._frame, self._on_read, self.duration = frame, on_read, frame.duration
+        self.reads_at_once = frame.reads_at_once
         self._height = self._unread = height
 
     def read(self, rows: range) -> Array:

@@ -8,6 +8,8 @@ import sys
 
 _IMPORTS_OBJECTS = 100_000  # More than the imports make, so no collection interrupts them.
 _SWITCH_SECONDS = 0.0002
+# These only attach help texts, in a tenth of NumPy's import. If they move, that time is lost again.
+_NUMPY_DOCSTRINGS = "numpy._core._add_newdocs", "numpy._core._add_newdocs_scalars"
 _MALLOC_SETTINGS = (
     (-1, 64 << 20),  # M_TRIM_THRESHOLD
     (-3, 32 << 20),  # M_MMAP_THRESHOLD
@@ -15,6 +17,7 @@ _MALLOC_SETTINGS = (
 )
 
 blas_has_one_thread = False
+_preloaded: set[str] = set()
 
 
 def tune_process() -> None:
@@ -24,6 +27,8 @@ def tune_process() -> None:
     for name in "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
         os.environ[name] = "1"
     blas_has_one_thread = True
+    for name in _NUMPY_DOCSTRINGS:
+        sys.modules[name] = type(sys)(name)
     gc.set_threshold(_IMPORTS_OBJECTS)
     # A codec's thread needs the interpreter only for a moment; by default it waits 5 ms for it.
     sys.setswitchinterval(_SWITCH_SECONDS)
@@ -40,12 +45,14 @@ def reuse_memory() -> None:
                 mallopt(setting, value)
 
 
-def preload(*modules: str) -> None:
+def preload(module: str) -> None:
     """Import on another thread, while a codec works, what will be needed only afterwards."""
-    import threading
-    from importlib import import_module
+    if module not in _preloaded:
+        import threading
+        from importlib import import_module
 
-    threading.Thread(target=lambda: list(map(import_module, modules)), daemon=True).start()
+        _preloaded.add(module)
+        threading.Thread(target=import_module, args=[module], daemon=True).start()
 
 
 def leave(status: int) -> None:
