@@ -10,17 +10,18 @@ from numpy.lib.stride_tricks import as_strided
 from poolconv.engine.blocks import MANY_CHANNELS, chunks, compact
 from poolconv.engine.windows import Patch, Sweep
 from poolconv.geometry import Axis
-from poolconv.image.arrays import Array, DType
+from poolconv.image.arrays import Array, DType, cut, split
 
 GROUP = 8  # Outputs for each band matrix: more waste work on zeros, fewer starve BLAS.
+_VECTOR = 16
 _CHUNK_BYTES = 1 << 20
 _LEAST_COLUMNS = 32
 _SMALL_PRODUCT = 1_000_000  # Up to this many multiplications, OpenBLAS skips a slow repacking.
 
 
-def _band(weights: Array, axis: Axis, dtype: DType) -> Array:
+def _band(weights: Array, axis: Axis, dtype: DType, group: int = GROUP) -> Array:
     """For each output of a group, the weights at the positions where it reads."""
-    band = np.zeros((GROUP, (GROUP - 1) * axis.stride + axis.span, *weights.shape[1:]), dtype)
+    band = np.zeros((group, (group - 1) * axis.stride + axis.span, *weights.shape[1:]), dtype)
     for output, row in enumerate(band):
         row[output * axis.stride :][: axis.span : axis.dilation] = weights
     return band
@@ -51,7 +52,9 @@ class BandDown:
         result = np.empty((height, width * channels), self.band.dtype)
         if axis.size == 1:
             samples = compact(padded[:, patch.columns.tap(0)], result.dtype)
-            _multiply_groups(self.band, samples.reshape(len(padded), -1), step, result)
+            samples = samples.reshape(len(padded), -1)
+            for part in split(range(width * channels), max(_SMALL_PRODUCT // self.band.size, 1024)):
+                _multiply_groups(self.band, samples[:, cut(part)], step, result[:, cut(part)])
             return result.reshape(height, width, channels)
 
         shifts = self._shifts(padded, patch)
@@ -89,14 +92,18 @@ class BandAcross:
     """A kernel of one row, on few channels. The band steps over the channels, so none is moved."""
 
     def __init__(self, weights: Array, columns: Axis, channels: int, dtype: DType) -> None:
-        band = _band(weights[0], columns, dtype)
-        self.band = np.ascontiguousarray(np.kron(band, np.eye(channels, dtype=dtype)).T)
+        if columns.stride == 1:  # Then a group may be any run of samples, so it fills a vector.
+            by_sample = columns._replace(dilation=columns.dilation * channels)
+            band = _band(weights[0], by_sample, dtype, _VECTOR)
+        else:
+            band = np.kron(_band(weights[0], columns, dtype), np.eye(channels, dtype=dtype))
+        self.band = np.ascontiguousarray(band.T)
 
     def __call__(self, padded: Array, patch: Patch) -> Array:
         (height, width), channels = patch.size, padded.shape[2]
         samples = compact(padded[patch.rows.tap(0)], self.band.dtype).reshape(height, -1)
         result = np.empty((height, width * channels), self.band.dtype)
-        step = GROUP * patch.columns.axis.stride * channels
+        step = self.band.shape[1] * patch.columns.axis.stride
         _multiply_groups(self.band.T, samples.T, step, result.T)
         return result.reshape(height, width, channels)
 

@@ -18,7 +18,7 @@ from poolconv.image.arrays import Array
 
 LARGEST_AREA = 49
 _STRIP_BYTES = 1 << 20  # For all the planes together, so that they stay in the nearest caches.
-_LEAST_PLANE_BYTES = 96 << 10  # With less, the calls cost more than their work.
+_LEAST_PLANE_BYTES = 256 << 10  # With less, threads mostly wait for the interpreter.
 
 
 class _Comparison(NamedTuple):
