@@ -86,7 +86,7 @@ def lines():
     for name in "1mp", "18mp":
         yield f"run {name}.png --scale 1/255 --norm imagenet --activation silu -o out.npy"
         yield f"run {name}.png --conv int8.npy --scale 1/256 --quantize int8 -o out.npy"
-    yield from (f"pool frames.{suffix} -o /dev/stdout" for suffix in ("ppm", "jpg", "png"))
+    yield from (f"pool frames.{suffix} -o /dev/stdout -q" for suffix in ("ppm", "jpg", "png"))
     yield "check 18mp.png --conv emboss,flip-kernel --expect theirs.tif"
     yield "check 1mp.png --conv weights.npy,stride=2,flip-kernel --expect theirs.npy"
     yield "plan 227x227 --conv size=11,stride=4 --pool max,size=3,stride=2"
