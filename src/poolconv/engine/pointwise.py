@@ -101,6 +101,5 @@ def look_up(palette: Array, colours: Values) -> Operation:
     def compute(block: Array, patch: Patch) -> Array:
         return palette.take(block[:, :, 0], axis=0, mode="clip")  # The reader checked their range.
 
-    return Operation(
-        compute, colours, np.dtype(np.intp).itemsize, groups=1
-    )  # `take` widens its indices.
+    index_bytes = np.dtype(np.intp).itemsize  # `take` widens its indices.
+    return Operation(compute, colours, index_bytes, groups=1)
