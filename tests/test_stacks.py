@@ -98,7 +98,7 @@ def test_one_frame_of_a_hyperstack_keeps_its_label_and_colour(cli):
     tifffile.imwrite("in.tif", noise((3, 2, 4, 4), "uint16"), imagej=True, metadata=metadata)
     cli("pool in.tif --frame 3 -o out.tif")
     with tifffile.TiffFile("out.tif") as file:
-        assert file.imagej_metadata["Labels"] == "d"
+        assert list(file.imagej_metadata["Labels"]) == ["d"]
         assert_same(file.pages.first.colormap, GREEN)
 
 

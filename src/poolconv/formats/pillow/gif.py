@@ -86,7 +86,7 @@ class Animation(Series):
             indices = _indices(width, height, flags, _read_codes(source))
             blank = _palette(blocks.colours)[blocks.background]
             if control.transparent is not None:
-                blank = np.append(palette[control.transparent, :3], 0)
+                blank = np.append(palette[control.transparent, :3], np.uint8(0))
             if not number:
                 canvas[...] = blank[: shape.channels]
             before = region.copy() if control.disposal == _RESTORE else blank[: shape.channels]
