@@ -77,9 +77,10 @@ class _Inflater:
         pieces = []
         while count:
             more = self._more() if self._stream.needs_input else None
-            if more == b"" or self._stream.eof:
+            pieces.append(b"" if self._stream.eof else self._stream.decompress(more or b"", count))
+            # isal may ask for input while it still has output to give.
+            if not pieces[-1] and (more == b"" or self._stream.eof):
                 raise corrupt("PNG", "its pixel data ends too soon")
-            pieces.append(self._stream.decompress(more or b"", count))
             count -= len(pieces[-1])
         return pieces
 
