@@ -117,7 +117,7 @@ def test_missing_values_match_reference(seed, tiny_tiles):
             assert_matches(actual.filled(0), np.where(missing, 0, expected), scale)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 2150}))  # That one has a half after uneven counts.
 def test_alpha_matches_reference(seed, tiny_tiles):
     rng = random.Random(seed)
     image = noise((11, 9, rng.choice((2, 4))), rng.choice(("uint8", "uint16")), seed)

@@ -48,11 +48,13 @@ class _Totals:
         if values.alpha or (is_long and not sums.is_whole):
             self.work = FLOAT64
         if self.averages and values.can_defer(pooling.area):
-            common = self._common_count() if self.is_plain else None
+            # Under alpha too, so that an opaque picture's means are as exact as without it.
+            common = self._common_count() if self.is_plain or values.alpha else None
             common = common if common and values.can_defer(common) else None
             self.common = common or pooling.area
             low, high = values.low * self.common, values.high * self.common
-            self.result = values.as_fraction(low, high, self.common, whole=common is not None)
+            is_whole = self.is_plain and common is not None
+            self.result = values.as_fraction(low, high, self.common, whole=is_whole)
         elif self.averages:
             self.result = values.as_real(values.low, values.high)
         if values.alpha:
