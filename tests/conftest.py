@@ -7,6 +7,7 @@ from support import SAMPLES
 
 from poolconv.cli.main import run
 from poolconv.engine import tiles
+from poolconv.formats.registry import FORMATS
 from poolconv.pipeline.computation import compile_plan
 from poolconv.runtime.blas import one_blas_thread
 
@@ -46,6 +47,14 @@ class Cli:
         assert "itself failed" not in outcome.err
         assert sorted(self.folder.rglob("*")) == before
         return outcome.err
+
+
+@pytest.fixture(autouse=True, scope="session")
+def formats_loaded():
+    """A module that is first imported while a test has changed a constant would keep the change."""
+    for format in FORMATS.values():
+        format.reader()
+        format.writer()
 
 
 @pytest.fixture(autouse=True)

@@ -174,3 +174,15 @@ def test_the_input_is_followed_to_its_end(cli, compression):
 def test_complex_samples_are_unsupported_not_corrupt(cli):
     tifffile.imwrite("in.tif", np.zeros((4, 4), np.complex64))
     assert "unsupported" in cli.refuses("flip in.tif")
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize("planarconfig", ["contig", "separate"])
+def test_predicted_floats_in_tiles_that_overhang(cli, dtype, byteorder, planarconfig):
+    image = noise((70, 90, 3), "f4").astype(dtype)
+    stored = np.moveaxis(image, 2, 0) if planarconfig == "separate" else image
+    packing = {"compression": "zlib", "predictor": True, "tile": (32, 48), "byteorder": byteorder}
+    tifffile.imwrite("in.tif", stored, photometric="rgb", planarconfig=planarconfig, **packing)
+    cli("flip in.tif --axis vertical -o out.npy")
+    assert np.load("out.npy").tolist() == image[::-1].tolist()

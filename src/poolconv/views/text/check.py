@@ -45,9 +45,7 @@ def verdict_view(verdict: Verdict, width: int) -> View:
     elif verdict.is_blank:
         yield from sentence("Theirs is all zeros, which too many mistakes would give.", width)
     elif verdict.tried_all:
-        yield from sentence(
-            "No usual convention, alone or with a second, gives their result.", width
-        )
+        yield from sentence("No usual convention gives their result.", width)
     else:
         yield from sentence(
             "No convention that was tried gives their result, but these steps are too many to try "
