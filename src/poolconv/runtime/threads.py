@@ -8,7 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, starmap
 from threading import Event
 from typing import TypeVar
 
@@ -36,28 +36,33 @@ def ordered_map(
     if threads == 1:
         yield from map(work, items)
         return
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import Future, ThreadPoolExecutor
 
-    remaining = iter(items)
+    remaining, stopped = iter(items), Event()
 
     def take_turn(turn: Event, next_turn: Event) -> list[Outcome]:
         turn.wait()
         try:
-            taken = list(islice(remaining, 1))
+            taken = [] if stopped.is_set() else list(islice(remaining, 1))
         finally:
             next_turn.set()
         return [work(item) for item in taken]
 
+    def submit(turn: Event, next_turn: Event) -> Future[list[Outcome]]:
+        future = pool.submit(take_turn, turn, next_turn)
+        future.add_done_callback(lambda _: next_turn.set())  # Even if it is cancelled.
+        return future
+
     pool, first = ThreadPoolExecutor(threads), Event()
     first.set()
-    turns = pairwise(chain([first], iter(Event, None)))
-    futures = (pool.submit(take_turn, *pair) for pair in turns)
+    futures = starmap(submit, pairwise(chain([first], iter(Event, None))))
     try:
         queue = deque(islice(futures, threads * lead))
         while outcomes := queue.popleft().result():
             queue.append(next(futures))
             yield outcomes.pop()
     finally:
+        stopped.set()
         pool.shutdown(wait=False, cancel_futures=True)  # A thread may be waiting on a pipe.
 
 
