@@ -140,7 +140,7 @@ def test_shards_split_a_batch_stably():
 
 @posix_only
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
-@pytest.mark.parametrize(("count", "side"), [(60, 500), (MANY_FILES, 150)])
+@pytest.mark.parametrize(("count", "side"), [(40, 600), (500, 150)])  # On threads; on workers.
 def test_an_interrupted_batch_leaves_whole_files_and_resumes(name, status, count, side):
     os.mkdir("in")
     samples = noise((side, side, 3))
