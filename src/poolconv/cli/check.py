@@ -2,6 +2,7 @@
 
 from poolconv.actions import check_image
 from poolconv.cli.output import FAILED, Printer
+from poolconv.cli.request import check_not_empty
 from poolconv.errors import PoolconvError, UsageError
 from poolconv.options import Options
 from poolconv.pipeline.check.verdict import failure_json
@@ -19,8 +20,7 @@ def print_check(
     json: bool,
     figure: str | None,
 ) -> int:
-    if "" in (source, expect, figure):
-        raise UsageError("a path is empty; is a shell variable unset?")
+    check_not_empty(source, expect, figure)
     if source == expect == STANDARD:
         raise UsageError("the input and --expect cannot both be standard input")
     startup.reuse_memory()

@@ -28,6 +28,11 @@ def expand_globs(arguments: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(paths)
 
 
+def check_not_empty(*paths: str | None) -> None:
+    if "" in paths:
+        raise UsageError("a path is empty; is a shell variable unset?")
+
+
 class Request(NamedTuple):
     command: str
     options: Options
@@ -65,8 +70,7 @@ class Request(NamedTuple):
         check_runnable(self.steps)
         if not self.inputs and self.files_from is None:
             raise UsageError("no input; name a file, a folder, or - for standard input")
-        if "" in (self.output, self.figure, self.save_steps, *self.inputs):
-            raise UsageError("a path is empty; is a shell variable unset?")
+        check_not_empty(self.output, self.figure, self.save_steps, *self.inputs)
         if self.overwrite and self.skip_existing:
             raise UsageError("--overwrite and --skip-existing contradict each other; keep one")
         if self.null and self.files_from is None:

@@ -29,6 +29,6 @@ def without_overflow(mean: Callable[[Array], Array], block: Array, gain: Gain) -
         with np.errstate(over="raise"):
             return mean(block)
     except FloatingPointError:
-        _, bits = math.frexp(gain.positive - gain.negative)
+        _, bits = math.frexp(gain.absolute)
         first = mean(block)
         return np.where(np.isfinite(first), first, np.ldexp(mean(np.ldexp(block, -bits)), bits))

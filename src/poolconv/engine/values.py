@@ -30,6 +30,10 @@ class Gain(NamedTuple):
     positive: float
     negative: float = 0
 
+    @property
+    def absolute(self) -> float:
+        return self.positive - self.negative
+
     def bounds(self, low: float, high: float) -> tuple[float, float]:
         if math.isinf(high):
             return -math.inf, math.inf

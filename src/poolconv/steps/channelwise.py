@@ -157,11 +157,11 @@ class Norm(_Channelwise):
     ) -> None:
         if (statistics is None) == (mean is None and std is None):
             raise UsageError("give one of imagenet, FILE:NAME, or mean=...,std=...")
-        self.is_batch_norm = is_batch_norm = statistics is not None and ":" in str(statistics)
-        if eps is not None and not is_batch_norm:
+        self.is_batch_norm = statistics is not None and ":" in str(statistics)
+        if eps is not None and not self.is_batch_norm:
             raise UsageError("eps applies only to a batch norm, given as FILE:NAME")
-        self._is_preset = statistics is not None and not is_batch_norm
-        if is_batch_norm:
+        self._is_preset = statistics is not None and not self.is_batch_norm
+        if self.is_batch_norm:
             self._load_batch_norm(str(statistics), _DEFAULT_EPS if eps is None else eps)
         elif statistics is not None:
             if "." in str(statistics):

@@ -87,6 +87,11 @@ def tints_for(values: Array) -> Scale:
     return Scale(-peak, peak, _SIGNED_TINTS)
 
 
+def colour(rgb: Array) -> str:
+    """As SVG, Pillow and Rich all spell it."""
+    return f"#{rgb.tobytes().hex()}"
+
+
 def coverage(shown: Snapshot) -> Array:
     """For each pixel, from 0 for transparent to 1."""
     if not shown.alpha:

@@ -79,7 +79,7 @@ def choose_method(weights: Array, rows: Axis, columns: Axis, values: Values) -> 
         methods.append(Method(_box_sums, wanted.exact, cost * columns.stride / 2))
     if factors := _factors(weights, total.dtype):
         methods.append(_two_passes(*factors, wanted))
-    largest = (gain.positive - gain.negative) * values.magnitude
+    largest = gain.absolute * values.magnitude
     if total.is_whole and spectral.ROUNDOFF * largest < 0.5:
         fft = by_fft(weights, rows, columns)
         methods.append(fft._replace(correlate=lambda *given: np.rint(fft.correlate(*given))))

@@ -28,7 +28,7 @@ def screened(
 ) -> Operation | None:
     """The rounded sums, with the bias; if that is cheaper than the usual method."""
     gain = gain_of(weights)
-    largest = (gain.positive - gain.negative) * values.magnitude + abs(bias)
+    largest = gain.absolute * values.magnitude + abs(bias)
     short = choose_method(weights, rows, columns, values._replace(dtype=FLOAT32, real=FLOAT32))
     terms = sum(weights.shape) if short.is_separated else weights.size
     doubts = {

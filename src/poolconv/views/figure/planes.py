@@ -10,7 +10,7 @@ from poolconv.pipeline.snapshots import Snapshot
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Group, Item, Raster, Rect, Text
 from poolconv.views.figure.lettering import LEAST_SIZE, spelled_to_fit, width_of
-from poolconv.views.shading import Scale, coverage
+from poolconv.views.shading import Scale, colour, coverage
 
 MOST_CELLS = 40  # A side, padding included.
 LEAST_CELL = 12
@@ -60,10 +60,6 @@ def axes_of(shown: Snapshot) -> tuple[Axis, Axis]:
     if shown.layer:
         return shown.layer.rows, shown.layer.columns
     return Axis(shown.shape.height), Axis(shown.shape.width)
-
-
-def colour(rgb: Array) -> str:
-    return f"#{rgb.tobytes().hex()}"
 
 
 def ink_on(rgb: Array) -> str:

@@ -19,8 +19,8 @@ from poolconv.views.figure.lettering import (
     wrapped,
 )
 from poolconv.views.figure.panels import stacked
-from poolconv.views.figure.planes import NUMBER_SHARE, colour
-from poolconv.views.shading import Scale, tints_for
+from poolconv.views.figure.planes import NUMBER_SHARE
+from poolconv.views.shading import Scale, colour, tints_for
 
 COLOURS = "red", "green", "blue"
 _SIZE, _LABEL_SIZE = 28, 24

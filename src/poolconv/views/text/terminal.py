@@ -10,7 +10,8 @@ from rich.text import Text
 from poolconv.image.arrays import Array
 from poolconv.pipeline.snapshots import Snapshot
 from poolconv.spelling import number, told_apart
-from poolconv.views.shading import Scale, scales, to_rgb
+from poolconv.views import shading
+from poolconv.views.shading import Scale
 from poolconv.views.text.fitting import column_groups, sentence
 from poolconv.views.text.tables import View
 
@@ -33,7 +34,7 @@ def can_paint(console: Console) -> bool:
 
 def show_view(chain: Sequence[Snapshot], width: int, colour: bool) -> View:
     """Of the first and last snapshots of a chain."""
-    first, last, every_scale = chain[0], chain[-1], scales(chain)
+    first, last, every_scale = chain[0], chain[-1], shading.scales(chain)
     ends = ("Input", first, every_scale[0]), ("Output", last, every_scale[-1])
     side = max(*first.shape[:2], *last.shape[:2])
     if side <= _MOST_NUMBERS and first.shape.channels == last.shape.channels == 1:
@@ -106,7 +107,7 @@ def _numbers(shown: Snapshot, width: int) -> Iterator[Text]:
 
 def _pixels(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
     """Two characters to a pixel, which is about square."""
-    rgb, unread = to_rgb(shown, scale), shown.unread
+    rgb, unread = shading.to_rgb(shown, scale), shown.unread
     lines = [Text() for _ in rgb]
     for row, column in np.ndindex(unread.shape):
         pixel = rgb[row, column]
@@ -114,22 +115,22 @@ def _pixels(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
         wins = shown.winners is not None and shown.winners[row, column].any()
         cell = "xx" if unread[row, column] else shade + ("*" if wins else shade)
         ink = "red" if unread[row, column] else "black" if _brightness(pixel) > 127 else "white"
-        lines[row].append(cell, f"{ink} on {_hex(pixel)}" if colour else "")
+        lines[row].append(cell, f"{ink} on {shading.colour(pixel)}" if colour else "")
     return lines
 
 
 def _half_blocks(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
     """Two pixels to a character, one above the other."""
-    rgb, marked = to_rgb(shown, scale), shown.unread_edges
+    rgb, marked = shading.to_rgb(shown, scale), shown.unread_edges
     lines = []
     for top in range(0, len(rgb), 2):
         lines.append(line := Text())
         for column in range(rgb.shape[1]):
             pair = rgb[top : top + 2, column]
             if marked[top : top + 2, column].any():
-                line.append("x", f"red on {_hex(pair[0])}" if colour else "")
+                line.append("x", f"red on {shading.colour(pair[0])}" if colour else "")
             elif colour:
-                line.append(_UPPER_HALF, " on ".join(map(_hex, pair)))
+                line.append(_UPPER_HALF, " on ".join(map(shading.colour, pair)))
             else:
                 line.append(_shade(pair.mean(axis=0)))
     return lines
@@ -141,7 +142,3 @@ def _brightness(pixel: Array) -> int:
 
 def _shade(pixel: Array) -> str:
     return _RAMP[_brightness(pixel) * len(_RAMP) // 256]
-
-
-def _hex(pixel: Array) -> str:
-    return f"#{pixel.tobytes().hex()}"
