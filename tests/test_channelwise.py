@@ -22,7 +22,7 @@ from poolconv import (
     apply,
     process,
 )
-from poolconv.options import ROUNDING_RULES
+from poolconv.choices import ROUNDING_RULES
 from poolconv.steps.activation import ACTIVATIONS
 
 SMOOTH = ("sigmoid", "tanh", "silu", "hardswish")

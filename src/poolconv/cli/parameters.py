@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from poolconv.choices import CHOICES
 from poolconv.cli.parsing import completing
-from poolconv.options import CHOICES
 
 PATH = click.Path(readable=False, allow_dash=True)  # Checked later, so one bad file stops no batch.
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from poolconv.choices import INTEGER_TYPES, ROUNDING_RULES
 from poolconv.errors import choose
 from poolconv.geometry import Axis
-from poolconv.options import INTEGER_TYPES, ROUNDING_RULES
 from poolconv.spelling import number
 from poolconv.steps.arithmetic import Arithmetic, Window
 from poolconv.steps.step import Step

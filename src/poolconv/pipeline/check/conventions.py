@@ -6,8 +6,8 @@ A new one is a function that yields its rewrites for one site, and an entry in `
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from poolconv.choices import ROUNDING_RULES
 from poolconv.geometry import PAD_MODES, Pair, Sides
-from poolconv.options import ROUNDING_RULES
 from poolconv.pipeline.check.foreign import ReverseColours, Wrap
 from poolconv.pipeline.check.rewrites import INPUT, OUTPUT, Change, Rewrite, Site
 from poolconv.steps import Activation, Conv, Flip, Scale, Step
