@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,7 +23,6 @@ from poolconv.image import frames as image_frames
 from poolconv.pipeline.job import Job
 from poolconv.planning import limits
 from poolconv.runtime.files import Destination
-from poolconv.runtime.threads import ordered_map
 
 
 def encoded(samples, format, **settings):
@@ -334,19 +332,3 @@ def test_memory_does_not_grow_with_the_input(kind, arguments):
     assert peaks[1] < min(peaks[0] + 25, 110)  # Holding the samples would add 144 MB.
     for name in os.listdir():
         os.remove(name)
-
-
-def test_no_thread_waits_for_the_turn_of_a_cancelled_task(monkeypatch):
-    """As when the caller stops, and a thread takes up a task while the one before is cancelled."""
-    submit, futures = ThreadPoolExecutor.submit, []
-
-    def cancelling_the_second(pool, *task):
-        futures.append(Future() if len(futures) == 1 else submit(pool, *task))
-        return futures[-1]
-
-    monkeypatch.setattr(ThreadPoolExecutor, "submit", cancelling_the_second)
-    outcomes = ordered_map(str, range(9), threads=2)
-    assert next(outcomes) == "0"
-    outcomes.close()
-    futures[1].cancel()
-    assert all(future.cancelled() or future.result(timeout=30) == [] for future in futures[2:])

@@ -83,7 +83,9 @@ class Batch(NamedTuple):
                         large.append(entry)
             entries = large
         attempt = partial(self._attempt, budget=Budget(self.threads, len(entries)))
-        yield from filter(None, ordered_map(attempt, entries, self.threads, _LEAD))
+        yield from filter(
+            None, ordered_map(attempt, entries, self.threads, _LEAD, caller_works=False)
+        )
 
     def _uses_workers(self, entries: Sequence[Entry]) -> bool:
         return self.threads > 1 and len(entries) >= MANY_FILES

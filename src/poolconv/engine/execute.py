@@ -45,11 +45,11 @@ class Execution:
         self.counts, self._counting = Counts(), threading.Lock()
 
     def stream(
-        self, frames: Iterable[Frame], work: Callable[[Array], Outcome], *, many: bool
+        self, frames: Iterable[Frame], work: Callable[[Array], Outcome], count: int | None
     ) -> Bands[Outcome]:
         """Each frame's duration, and `work` done on each of its bands while that is in cache.
 
-        `many` says that there may be several frames, which threads can then share.
+        The `count` of frames is None if a pipe brings them, at its own pace.
         """
 
         def compute(task: _Task, threads: int) -> tuple[float | None, Outcome, Counts]:
@@ -59,7 +59,7 @@ class Execution:
 
         def counted() -> Iterator[tuple[float | None, Outcome]]:
             inputs = map(self._through_earlier, frames)
-            for duration, outcome, counts in self._map(compute, self._last, inputs, many):
+            for duration, outcome, counts in self._map(compute, self._last, inputs, count):
                 self._tally(counts)
                 yield duration, outcome
 
@@ -114,7 +114,7 @@ class Execution:
         execution = Execution(
             Program([], pass_), self.threads, rounding or Rounding.deferred(pass_.chain.values)
         )
-        for _, bands in execution.stream([frame], lambda band: band, many=False):
+        for _, bands in execution.stream([frame], lambda band: band, 1):
             yield from bands
         self._tally(execution.counts._replace(missing=0))
 
@@ -133,7 +133,7 @@ class Execution:
             )
 
         with np.errstate(all="ignore"):
-            every = (share for band in self._map(shares, pass_, [frame], False) for share in band)
+            every = (share for band in self._map(shares, pass_, [frame], 1) for share in band)
             return WholeFrame.of(fold.over_shares(every, patch))
 
     def _map(
@@ -141,7 +141,7 @@ class Execution:
         work: Callable[[_Task, int], Outcome],
         pass_: Pass,
         frames: Iterable[Frame],
-        many: bool,
+        count: int | None,
     ) -> Iterator[Outcome]:
         """Threads share the bands; where those are few or huge, they share each band's tiles."""
         chain = pass_.chain
@@ -150,14 +150,17 @@ class Execution:
             chain.tile_height * math.prod(chain.output[1:]) * self._rounding.dtype.itemsize
         )
         side_by_side = min(self.threads, max(_BYTES_UNDER_WAY // (input_bytes + output_bytes), 1))
-        if not many:
+        if count == 1:
             side_by_side = min(side_by_side, len(pass_.bands))
         # Running on into the next frame would hold two.
         is_large = chain.input_row_bytes * pass_.held.height > _BYTES_UNDER_WAY
         for group in ([frame] for frame in frames) if is_large else [frames]:
             tasks = (task for frame in group for task in _tasks(pass_, frame))
             yield from ordered_map(
-                lambda task: work(task, self.threads // side_by_side), tasks, side_by_side
+                lambda task: work(task, self.threads // side_by_side),
+                tasks,
+                side_by_side,
+                caller_works=count is not None,
             )
 
 

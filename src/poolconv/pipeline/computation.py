@@ -103,7 +103,7 @@ class Computation:
             self.limits.check_held("what these steps must hold at once", pass_.held)
 
     def stream(self, execution: Execution, work: Callable[[Array], Outcome]) -> Bands[Outcome]:
-        return execution.stream(self._frames(execution.threads), work, many=self.header.frames != 1)
+        return execution.stream(self._frames(execution.threads), work, self.header.frames)
 
     def array(self) -> Array:
         """The first frame's result, which had better be small."""

@@ -79,7 +79,12 @@ class Result:
                 yield from ((duration, frame.read(piece)) for piece in pieces)
 
         threads = self._threads if len(pieces) > 1 or self.header.frames != 1 else 1
-        encoded = ordered_map(lambda item: (item[0], encode(item[1])), regrouped(), threads)
+        encoded = ordered_map(
+            lambda item: (item[0], encode(item[1])),
+            regrouped(),
+            threads,
+            caller_works=self.header.frames is not None,
+        )
         return by_frame(encoded, len(pieces))
 
     def _stream(self, encode: Callable[[Array], Encoded]) -> Bands[Encoded]:

@@ -57,7 +57,7 @@ def _travel(computation: Computation, start: int, watchers: Sequence[Watcher]) -
             computation.limits.check_held("what a picture of these steps must hold", pass_.held)
         values = program.values
         execution = Execution(program, threads, Rounding.deferred(values))
-        stream = execution.stream([SlidingFrame(bands)], _as_it_is, many=False)
+        stream = execution.stream([SlidingFrame(bands)], _as_it_is, 1)
         bands = _watched(stream, values, watchers[index + 1])
         if (index + 1) % _STEPS_ON_A_STACK == 0:
             bands = _on_another_stack(bands)

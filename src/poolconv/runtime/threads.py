@@ -1,19 +1,24 @@
 """Running work on threads. NumPy and the codecs release the interpreter's lock.
 
-Each call has its own pool, so work that maps in its turn cannot deadlock. `concurrent.futures` is
-imported only when a thread is needed, which a small picture never does.
+Each call has its own threads, so work that maps in its turn cannot deadlock. The caller is one of
+them. Beside a pool of `concurrent.futures` it would wake for every outcome, and push a busy thread
+off its core: a stream of short bands then takes a third longer.
 """
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, pairwise, starmap
-from threading import Event
-from typing import TypeVar
+from itertools import islice
+from queue import Empty, SimpleQueue
+from threading import Lock, Thread
+from typing import Generic, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+_Awaited = TypeVar("_Awaited")
+
+# Gets one item's outcome, or its error. After the last item, the list is empty.
+_Slot: TypeAlias = SimpleQueue[list[Outcome] | BaseException]
 
 
 def thread_count(jobs: int | None) -> int:
@@ -26,76 +31,85 @@ def thread_count(jobs: int | None) -> int:
 
 
 def ordered_map(
-    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int, lead: int = 2
+    work: Callable[[Item], Outcome],
+    items: Iterable[Item],
+    threads: int,
+    lead: int = 2,
+    *,
+    caller_works: bool = True,
 ) -> Iterator[Outcome]:
     """Like `map`, behind a bounded queue: `lead` outcomes for each thread, under way or waiting.
 
-    Threads take turns to make an item, and each then works on its own, which is in its cache. The
-    caller never waits for an item, so a slow pipe holds no outcome back.
+    Threads take turns to make an item, and each then works on its own, which is in its cache.
+    The caller should not work where an item can take any time, for it would hold outcomes back.
     """
     if threads == 1:
-        yield from map(work, items)
-        return
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    remaining, stopped = iter(items), Event()
-
-    def take_turn(turn: Event, next_turn: Event) -> list[Outcome]:
-        turn.wait()
-        try:
-            taken = [] if stopped.is_set() else list(islice(remaining, 1))
-        finally:
-            next_turn.set()
-        return [work(item) for item in taken]
-
-    def submit(turn: Event, next_turn: Event) -> Future[list[Outcome]]:
-        future = pool.submit(take_turn, turn, next_turn)
-        future.add_done_callback(lambda _: next_turn.set())  # Even if it is cancelled.
-        return future
-
-    pool, first = ThreadPoolExecutor(threads), Event()
-    first.set()
-    futures = starmap(submit, pairwise(chain([first], iter(Event, None))))
-    try:
-        queue = deque(islice(futures, threads * lead))
-        while outcomes := queue.popleft().result():
-            queue.append(next(futures))
-            yield outcomes.pop()
-    finally:
-        stopped.set()
-        pool.shutdown(wait=False, cancel_futures=True)  # A thread may be waiting on a pipe.
+        return (work(item) for item in items)
+    return _Crew(work, iter(items), caller_works).outcomes(threads - caller_works, threads * lead)
 
 
 def shared_map(
     work: Callable[[Item], Outcome], items: Sequence[Item], threads: int
 ) -> list[Outcome]:
-    """Like `map`, for many short tasks: each thread, the caller's too, takes the next one.
+    """Like `map`, for outcomes that are all kept, so that no thread need wait for room."""
+    return list(ordered_map(work, items, min(threads, len(items)) or 1, len(items)))
 
-    A future for each task would cost as much as a small tile does.
-    """
-    helpers = min(threads, len(items)) - 1
-    if helpers < 1:
-        return [work(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
 
-    waiting = deque(enumerate(items))
-    outcomes: dict[int, Outcome] = {}
+class _Crew(Generic[Item, Outcome]):
+    def __init__(
+        self, work: Callable[[Item], Outcome], items: Iterator[Item], caller_works: bool
+    ) -> None:
+        self._work, self._items, self._caller_works = work, items, caller_works
+        self._turn, self._has_stopped = Lock(), False
+        self._room: SimpleQueue[None] = SimpleQueue()  # A semaphore, but quicker.
+        self._slots: SimpleQueue[_Slot[Outcome]] = SimpleQueue()  # In the order of the items.
 
-    def take() -> tuple[int, Item] | None:
-        with suppress(IndexError):
-            return waiting.popleft()
-        return None
-
-    def work_through() -> None:
+    def outcomes(self, helpers: int, room: int) -> Iterator[Outcome]:
+        # After an error nobody waits for them, since one may be waiting on a pipe.
+        threads = [Thread(target=self._help, daemon=True) for _ in range(helpers)]
         try:
-            for index, item in iter(take, None):
-                outcomes[index] = work(item)
+            self._make_room(room)
+            for thread in threads:
+                thread.start()
+            while found := self._wait_for(self._wait_for(self._slots)):
+                if isinstance(found, BaseException):
+                    raise found
+                self._make_room(1)
+                yield found.pop()
         finally:
-            waiting.clear()  # After an error or Ctrl-C, the others stop too.
+            self._has_stopped = True
+            self._make_room(helpers)
+        for thread in threads:
+            thread.join()
 
-    with ThreadPoolExecutor(helpers) as pool:
-        futures = [pool.submit(work_through) for _ in range(helpers)]
-        work_through()
-    for future in futures:
-        future.result()
-    return [outcomes[index] for index in range(len(items))]
+    def _make_room(self, count: int) -> None:
+        for _ in range(count):
+            self._room.put(None)
+
+    def _wait_for(self, queue: SimpleQueue[_Awaited]) -> _Awaited:
+        with suppress(Empty):
+            while self._caller_works and queue.empty() and not self._has_stopped:
+                self._room.get_nowait()
+                self._do_one()
+        return queue.get()
+
+    def _help(self) -> None:
+        while not self._has_stopped:
+            self._room.get()
+            self._do_one()
+
+    def _do_one(self) -> None:
+        slot: _Slot[Outcome] = SimpleQueue()
+        try:
+            with self._turn:
+                if self._has_stopped:
+                    return
+                self._slots.put(slot)
+                if not (taken := list(islice(self._items, 1))):
+                    self._has_stopped = True
+            slot.put([self._work(item) for item in taken])
+        except BaseException as error:
+            self._has_stopped = True
+            slot.put(error)
+            if not isinstance(error, Exception):  # Ctrl-C does not wait its turn.
+                raise
