@@ -8,7 +8,7 @@ from generators import noise
 from numpy.lib.stride_tricks import sliding_window_view
 from support import assert_same
 
-from poolconv import Conv, Flip, Pool, apply
+from poolconv import Activation, Conv, Flip, Pool, apply
 from poolconv.engine.conv import operation, spectral
 
 
@@ -92,6 +92,26 @@ def test_small_medians(size, stride):
         windows = sliding_window_view(image, size, axis=(0, 1))[::stride, ::stride]
         expected = np.median(windows, axis=(3, 4)).astype(image.dtype)
         assert_same(apply(image, Pool("median", size, stride=stride)), expected)
+
+
+@pytest.mark.parametrize("method", ["max", "min"])
+@pytest.mark.parametrize("function", ["relu", "relu6"])
+@pytest.mark.parametrize("size", [2, 3, "global"])
+def test_relu_may_wait_for_the_pool_after_it(method, function, size):
+    image = (noise((9, 8, 3), "f4") - 0.5) * 20
+    image[4, 4, 1] = np.nan
+    steps = [Activation(function), Pool(method, size, padding=int(size == 3))]
+    assert_same(apply(image, steps), apply(apply(image, steps[0]), steps[1]))
+
+
+@pytest.mark.parametrize("side", [4, 5, 12])
+@pytest.mark.parametrize(("size", "padding"), [(2, 0), (2, 1), (3, 0), (3, 1)])
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (3, 1), (2, 2)])
+def test_feature_maps_pool_as_their_channels_do(side, size, padding, stride, dilation):
+    maps = noise((side + 1, side + 2, 9), "i2")
+    step = Pool("max", size, stride=stride, padding=padding, dilation=dilation, ceil=True)
+    expected = np.dstack([apply(channel, step) for channel in np.moveaxis(maps, 2, 0)])
+    assert_same(apply(maps, step, layout="hwc"), expected)
 
 
 def test_infinities_of_both_signs_under_a_large_kernel():

@@ -179,8 +179,9 @@ def test_complex_samples_are_unsupported_not_corrupt(cli):
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 @pytest.mark.parametrize("byteorder", "<>")
 @pytest.mark.parametrize("planarconfig", ["contig", "separate"])
-def test_predicted_floats_in_tiles_that_overhang(cli, dtype, byteorder, planarconfig):
-    image = noise((70, 90, 3), "f4").astype(dtype)
+@pytest.mark.parametrize("size", [(70, 90), (33, 97), (32, 48)])
+def test_predicted_floats_in_tiles(cli, dtype, byteorder, planarconfig, size):
+    image = noise((*size, 3), "f4").astype(dtype)
     stored = np.moveaxis(image, 2, 0) if planarconfig == "separate" else image
     packing = {"compression": "zlib", "predictor": True, "tile": (32, 48), "byteorder": byteorder}
     tifffile.imwrite("in.tif", stored, photometric="rgb", planarconfig=planarconfig, **packing)

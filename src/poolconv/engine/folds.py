@@ -11,6 +11,8 @@ from poolconv.engine.windows import Operation, Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, DType, limits
 
+_SHORT_WINDOW = 3
+
 
 class Term(NamedTuple):
     """Samples to combine over each window."""
@@ -30,6 +32,11 @@ class Term(NamedTuple):
 
     def over_windows(self, patch: Patch) -> Array:
         if self.combine is not np.add:
+            if self.samples.shape[2] >= MANY_CHANNELS and all(map(_needs_no_padding, patch)):
+                down = _fold_unpadded(compact(self.samples, self.dtype), patch.rows, self.combine)
+                return _fold_unpadded(down.swapaxes(0, 1), patch.columns, self.combine).swapaxes(
+                    0, 1
+                )
             return fold_windows(
                 patch.pad(self.samples, self.neutral, self.dtype), patch, self.combine
             )
@@ -111,6 +118,20 @@ def fold_down(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
     result: Array = combine(block[sweep.tap(0)], block[sweep.tap(1)])
     for index in range(2, size):
         combine(result, block[sweep.tap(index)], out=result)
+    return result
+
+
+def _needs_no_padding(sweep: Sweep) -> bool:
+    """Whether its windows are short, and two taps fall on pixels in all of them."""
+    taps = sweep.real_taps() if sweep.axis.size <= _SHORT_WINDOW else []
+    return len(taps) > 1 and taps[1][0] == slice(0, len(sweep.outputs))
+
+
+def _fold_unpadded(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
+    (_, first), (_, second), *others = sweep.real_taps()
+    result: Array = combine(block[first], block[second])
+    for windows, pixels in others:
+        combine(result[windows], block[pixels], out=result[windows])
     return result
 
 

@@ -86,7 +86,7 @@ class Chain:
 
     def _tile_size(self) -> tuple[int, int]:
         height, width, _ = self.output
-        if self._cost(height, width) <= TILE_BYTES:
+        if self._cost(height, width) <= 2 * TILE_BYTES:  # Halving it would cost more than it saves.
             return height, width
         rows, columns = self._least_tile()
         rows, columns = min(rows, height), min(max(columns, _LEAST_WIDTH), width)

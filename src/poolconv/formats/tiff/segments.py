@@ -116,13 +116,17 @@ def _has_plain_floats(page: Any) -> bool:
 
 def _decode_floats(data: bytes, page: Any, target: Array) -> None:
     """Twice as fast as tifffile. The predictor sorts each row's bytes by significance, and then
-    stores their differences."""
+    stores their differences. Here they are summed straight into their places."""
     (rows, columns, samples), size = target.shape, target.itemsize
-    row_shape = size * page.tilewidth, samples
-    inflated = deflate_decode(data, out=page.tilelength * math.prod(row_shape))
-    differences = _first_rows(np.frombuffer(inflated, UINT8).reshape(-1, *row_shape), rows)
-    by_significance = delta_decode(differences, axis=1).reshape(rows, size, -1)
-    places = target.view(UINT8).reshape(rows, -1, size)
-    for place in range(size):
-        at = -1 - place if sys.byteorder == "little" else place
-        places[:, :, at] = by_significance[:, place, : columns * samples]
+    row_shape = size, page.tilewidth, samples
+    room = np.empty(page.tilelength * math.prod(row_shape), UINT8)
+    inflated = room[: len(deflate_decode(data, out=room.data))]
+    differences = _first_rows(inflated.reshape(-1, *row_shape), rows)
+    tile = target if columns == page.tilewidth else np.empty((rows, *row_shape[1:]), target.dtype)
+    places = np.moveaxis(tile[..., None].view(UINT8), 3, 0)
+    carried = np.zeros((rows, samples), UINT8)
+    for number, place in enumerate(places[::-1] if sys.byteorder == "little" else places):
+        differences[:, number, 0] += carried
+        carried = delta_decode(differences[:, number], axis=1, out=place)[:, -1]
+    if tile is not target:
+        target[...] = tile[:, :columns]
