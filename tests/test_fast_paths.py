@@ -10,6 +10,7 @@ from support import assert_same
 
 from poolconv import Activation, Conv, Flip, Pool, apply
 from poolconv.engine.conv import operation, spectral
+from poolconv.engine.pool import selection
 
 
 @pytest.mark.parametrize(("side", "stride"), [(3, 1), (7, 2), (13, 1), (31, 1)])
@@ -87,11 +88,28 @@ def test_a_result_that_is_scaled_is_not_rounded_first(cli):
     "size", [(1, 1), (1, 3), (3, 1), (3, 3), (3, 5), (5, 3), (5, 5), (7, 7), (1, 9)]
 )
 @pytest.mark.parametrize("stride", [1, 2])
-def test_small_medians(size, stride):
+@pytest.mark.parametrize("plane_bytes", [1, 1 << 20])
+def test_small_medians(size, stride, plane_bytes, monkeypatch):
+    monkeypatch.setattr(selection, "_PLANE_BYTES", plane_bytes)
     for image in noise((61, 67, 3)), noise((200, 200, 1)) // 128, noise((31, 33, 2), "f4"):
         windows = sliding_window_view(image, size, axis=(0, 1))[::stride, ::stride]
         expected = np.median(windows, axis=(3, 4)).astype(image.dtype)
         assert_same(apply(image, Pool("median", size, stride=stride)), expected)
+
+
+@pytest.mark.parametrize("size", [3, 5])
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+@pytest.mark.parametrize("gaps", [0, 9])
+def test_medians_of_the_few_windows_that_lack_samples(size, dtype, gaps):
+    image, reach = np.ma.MaskedArray(noise((140, 151, 2), dtype), False), size // 2
+    image[np.arange(gaps) * 9, np.arange(gaps) ** 2, 0] = np.ma.masked
+    padded = np.pad(
+        image.astype(float).filled(np.nan), [(reach,) * 2] * 2 + [(0, 0)], constant_values=np.nan
+    )
+    expected = np.nanmedian(sliding_window_view(padded, (size, size), axis=(0, 1)), axis=(3, 4))
+    step = Pool("median", size, stride=1, padding=reach)
+    medians = apply(image if gaps else image.data, step, layout="hwc")
+    assert_same(np.asarray(medians), expected.astype(medians.dtype))
 
 
 @pytest.mark.parametrize("method", ["max", "min"])

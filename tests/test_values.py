@@ -12,7 +12,7 @@ from support import assert_same, grid
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from poolconv import Activation, Conv, Flip, Pool, PoolconvError, apply, plan
-from poolconv.engine.pool import sorting
+from poolconv.engine.pool import networks, sorting
 from poolconv.engine.rounding import Rounding
 from poolconv.engine.values import Values
 from poolconv.runtime.threads import ordered_map
@@ -124,9 +124,9 @@ def test_both_ways_of_sorting_agree(method, monkeypatch):
 def test_the_sorting_network_sorts_every_pattern():
     for count in range(1, 13):
         columns = list(np.array(list(itertools.product((0, 1), repeat=count))).T)
-        for a, b in sorting.merge_exchanges(count):
-            columns[a], columns[b] = columns[a] & columns[b], columns[a] | columns[b]
-        assert (np.diff(columns, axis=0) >= 0).all()
+        assert np.array_equal(networks.sort(columns), np.sort(columns, axis=0))
+        if count % 2:
+            assert np.array_equal(networks.sort(columns, others=0), [np.median(columns, axis=0)])
 
 
 @pytest.mark.parametrize("step", ALPHA_STEPS, ids=str)

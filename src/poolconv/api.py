@@ -26,6 +26,7 @@ from poolconv.pipeline.report import Report
 from poolconv.planning.limits import HELD_PIXELS
 from poolconv.planning.plan import plan
 from poolconv.runtime.blas import one_blas_thread
+from poolconv.runtime.heap import encourage_reuse
 from poolconv.runtime.threads import thread_count
 from poolconv.steps import Step, as_steps
 from poolconv.steps.sliding import as_whole
@@ -70,6 +71,7 @@ def apply(
     >>> apply(np.array([0, 0, 200, 200, 0, 0], np.uint8), Conv("-2,0,2"))
     array([ 400,  400, -400, -400], dtype=int16)
     """
+    encourage_reuse()
     with _naming_keywords(), one_blas_thread():
         options = Options(layout=layout, jobs=jobs, dtype=_name_of(dtype))
         frames, alpha, layout, ndim = given_frames(image, options.layout, alpha)
@@ -114,6 +116,7 @@ def process(
         figure=_path(figure),
         save_steps=_path(save_steps),
     )
+    encourage_reuse()
     return run_file(os.fspath(source), as_steps(steps), options or Options(), outputs)[0]
 
 

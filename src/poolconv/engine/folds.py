@@ -41,7 +41,7 @@ class Term(NamedTuple):
                 patch.pad(self.samples, self.neutral, self.dtype), patch, self.combine
             )
         padded = patch.pad(self.samples)
-        if are_pairs(padded.dtype, padded.shape[2], patch.columns.axis, self.dtype):
+        if _are_pairs(padded, patch.columns.axis, self.dtype):
             return fold_down(_pair_sums(padded, self.dtype), patch.rows, np.add)
         return fold_across(_sum_down(padded, patch.rows, self.dtype), patch.columns, np.add)
 
@@ -50,10 +50,10 @@ class Term(NamedTuple):
         block = compact(self.samples)
         while block.shape[0] > block.shape[1] and len(block) % 2 == 0:
             block = block.reshape(len(block) // 2, -1, block.shape[2])  # Longer rows are faster.
-        row_dtype = self.dtype
         if self.combine is np.add:
-            row_dtype = _narrowest_sum(block, len(block), self.dtype)
-        row = self.combine.reduce(block, axis=0, dtype=row_dtype)
+            row = _column_sums(block, _narrowest_sum(block, len(block), self.dtype))
+        else:
+            row = self.combine.reduce(block, axis=0, dtype=self.dtype)
         pixel = self.combine.reduce(np.ascontiguousarray(row.T), axis=1, dtype=self.dtype)
         return self._replace(samples=pixel[None, None])
 
@@ -149,10 +149,10 @@ def _narrowest_sum(block: Array, terms: int, dtype: DType) -> DType:
     return narrow if narrow.itemsize < dtype.itemsize else dtype
 
 
-def are_pairs(samples: DType, channels: int, columns: Axis, sums: DType) -> bool:
+def _are_pairs(block: Array, columns: Axis, sums: DType) -> bool:
     """Whether the two samples of each window's row make one word of the sums' type."""
-    fits = samples.kind == sums.kind == "u" and sums.itemsize == 2 * samples.itemsize
-    return fits and (columns.size, columns.stride, columns.dilation, channels) == (2, 2, 1, 1)
+    in_twos = (columns.size, columns.stride, columns.dilation, block.shape[2]) == (2, 2, 1, 1)
+    return in_twos and _makes_words(block.dtype, sums)
 
 
 def _pair_sums(block: Array, dtype: DType) -> Array:
@@ -162,6 +162,19 @@ def _pair_sums(block: Array, dtype: DType) -> Array:
     excess *= (1 << bits) - 1
     sums: Array = np.subtract(words, excess, out=excess)[:, :, None]
     return sums
+
+
+def _column_sums(block: Array, dtype: DType) -> Array:
+    """Widening costs more than adding, so where they can, two samples are added as one word."""
+    if not (_makes_words(block.dtype, dtype) and block[0].size % 2 == 0 and np.little_endian):
+        return np.asarray(np.add.reduce(block, axis=0, dtype=dtype))
+    words, bits = block.reshape(len(block), -1).view(dtype), 8 * block.itemsize
+    both, high = (np.add.reduce(some, axis=0, dtype=dtype) for some in (words, words >> bits))
+    return np.stack([both - (high << bits), high], axis=1).reshape(block.shape[1:])
+
+
+def _makes_words(samples: DType, sums: DType) -> bool:
+    return samples.kind == sums.kind == "u" and sums.itemsize == 2 * samples.itemsize
 
 
 def fold_across(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:

@@ -10,7 +10,7 @@ from poolconv.engine.windows import Operation, Patch
 from poolconv.geometry import Axis, Mirror, Shape
 from poolconv.image.arrays import Array, cut, split
 
-TILE_BYTES = 2 << 20  # The largest block on a tile's way, where the windows allow.
+TILE_BYTES = 4 << 20  # The largest block on a tile's way, where the windows allow.
 _MARGIN_SHARE = 4  # A tile is this many times the margin that its neighbours read again.
 _LEAST_WIDTH = 256  # Shorter rows leave NumPy's inner loops idle.
 _TRANSPOSED_MARGIN = 64  # Likewise for rows that will be columns.
@@ -86,7 +86,7 @@ class Chain:
 
     def _tile_size(self) -> tuple[int, int]:
         height, width, _ = self.output
-        if self._cost(height, width) <= 2 * TILE_BYTES:  # Halving it would cost more than it saves.
+        if self._cost(height, width) <= TILE_BYTES:
             return height, width
         rows, columns = self._least_tile()
         rows, columns = min(rows, height), min(max(columns, _LEAST_WIDTH), width)

@@ -1,5 +1,5 @@
 """Tricks for a process that is poolconv's alone, and short-lived. Only the command line uses them:
-a program that imports poolconv keeps its own allocator, collector and threads.
+a program that imports poolconv keeps its own collector and threads.
 """
 
 import gc
@@ -10,11 +10,6 @@ _IMPORTS_OBJECTS = 100_000  # More than the imports make, so no collection inter
 _SWITCH_SECONDS = 0.0002
 # These only attach help texts, in a tenth of NumPy's import. If they move, that time is lost again.
 _NUMPY_DOCSTRINGS = "numpy._core._add_newdocs", "numpy._core._add_newdocs_scalars"
-_MALLOC_SETTINGS = (
-    (-1, 64 << 20),  # M_TRIM_THRESHOLD
-    (-3, 32 << 20),  # M_MMAP_THRESHOLD
-    (-8, 1),  # M_ARENA_MAX
-)
 
 blas_has_one_thread = False
 _preloaded: set[str] = set()
@@ -32,17 +27,6 @@ def tune_process() -> None:
     gc.set_threshold(_IMPORTS_OBJECTS)
     # A codec's thread needs the interpreter only for a moment; by default it waits 5 ms for it.
     sys.setswitchinterval(_SWITCH_SECONDS)
-
-
-def reuse_memory() -> None:
-    """Call before the work. Left alone, glibc hands each freed band back to the system, to be
-    faulted in again, and keeps a heap for each thread, which doubles the peak."""
-    if sys.platform == "linux":
-        import ctypes
-
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            for setting, value in _MALLOC_SETTINGS:
-                mallopt(setting, value)
 
 
 def preload(module: str) -> None:

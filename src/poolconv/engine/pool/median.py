@@ -16,6 +16,7 @@ from poolconv.engine.windows import Operation, Patch
 from poolconv.image.arrays import Array, limits
 
 _COUNT = np.dtype("i4")
+_SHORT_SHARE = 1 / 16
 
 
 def median(pooling: Pooling, values: Values) -> Operation:
@@ -39,6 +40,18 @@ def median(pooling: Pooling, values: Values) -> Operation:
             else _mean(lower, upper, result)
         )
 
+    def among(padded: Array, patch: Patch, counts: Array | int) -> Array:
+        """Where few windows lack a sample, as at the edges, only those are sorted."""
+        windows, is_short = patch.windows(padded), np.not_equal(counts, patch.area)
+        is_small = patch.area % 2 and patch.area <= LARGEST_AREA
+        if not is_small or np.count_nonzero(is_short) > _SHORT_SHARE * is_short.size:
+            return pick_from_sorted(windows, counts, middle, result.dtype)
+        medians = compact(middle([select_median(padded, patch)], 1), result.dtype)
+        if isinstance(counts, np.ndarray) and is_short.any():
+            short = np.divmod(np.flatnonzero(is_short)[None] // counts.shape[2], patch.size[1])
+            medians[short] = pick_from_sorted(windows[short], counts[short], middle, result.dtype)
+        return medians
+
     def compute(block: Array, patch: Patch) -> Array:
         def count(mask: Array) -> Array:
             return fold_windows(patch.pad(mask, 0, _COUNT), patch, np.add)
@@ -47,11 +60,7 @@ def median(pooling: Pooling, values: Values) -> Operation:
         samples, counts = validity.filled(last), patch.counts()
         if validity.counted is not None and not validity.counted.all():
             counts = count(validity.counted)
-        padded = patch.pad(samples, last)
-        if isinstance(counts, int) and counts % 2 and counts <= LARGEST_AREA:
-            medians = compact(middle([select_median(padded, patch)], 1), result.dtype)
-        else:
-            medians = pick_from_sorted(patch.windows(padded), counts, middle, result.dtype)
+        medians = among(patch.pad(samples, last), patch, counts)
         if not values.is_finite and (nan := np.isnan(samples)).any():
             medians = np.where(count(nan) > 0, math.nan, medians)
         present = None if validity.present is None else count(validity.present)

@@ -1,82 +1,47 @@
-"""The median of small, full windows, with as few comparisons as can be.
+"""The median of small, full windows, which share most of their comparisons.
 
-Each column is sorted once, for all the windows that share it. Sorting the rows next leaves only the
-samples near one diagonal as candidates, and of every network only the comparisons that lead to the
-median are made.
+Each row of a window is sorted once, for all the windows above and below that hold it. At stride 1,
+two windows differ by a single row, so the rows that they have in common are merged once for both.
 """
-
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from poolconv.engine.blocks import compact
-from poolconv.engine.pool.sorting import merge_exchanges
-from poolconv.engine.windows import Patch
-from poolconv.image.arrays import Array
+from poolconv.engine.pool.networks import Run, merge, sort
+from poolconv.engine.windows import Patch, Sweep
+from poolconv.image.arrays import Array, cut, split
 
 LARGEST_AREA = 49
-_STRIP_BYTES = 1 << 20  # For all the planes together, so that they stay in the nearest caches.
-_LEAST_PLANE_BYTES = 256 << 10  # With less, threads mostly wait for the interpreter.
-
-
-class _Comparison(NamedTuple):
-    low: int  # The places that get the lesser and the greater.
-    high: int
-    wants_low: bool
-    wants_high: bool
+_PLANE_BYTES = 256 << 10  # With less, threads mostly wait for the interpreter.
 
 
 def select_median(padded: Array, patch: Patch) -> Array:
     """For windows of odd area."""
-    (height, width), rows, columns = patch.size, patch.rows.axis, patch.columns.axis
-    column_network = _pruned(merge_exchanges(rows.size), set(range(rows.size)))
-    network, middle = _median_network(rows.size, columns.size)
+    (height, width), axis, columns = patch.size, patch.rows.axis, patch.columns
     result = np.empty((height, width, padded.shape[2]), padded.dtype)
-    strip = max(max(_STRIP_BYTES // patch.area, _LEAST_PLANE_BYTES) // padded[0].nbytes, 1)
-    for top in range(0, height, strip):
-        part = slice(top, top + strip)
-        ranks = _run(column_network, [padded[patch.rows.tap(i)][part] for i in range(rows.size)])
-        gather: Callable[[Array], Array] = compact if columns.stride > 1 else np.asarray
-        taps = [
-            gather(rank[:, patch.columns.tap(j)]) for rank in ranks for j in range(columns.size)
-        ]
-        result[part] = _run(network, taps)[middle]
+    for strip in split(range(height), 2 * max(_PLANE_BYTES // result[0].nbytes, 1)):
+        block = padded[strip.start * axis.stride :][: len(axis.reach(strip))]
+        taps = [compact(block[:, columns.tap(index)]) for index in range(columns.axis.size)]
+        rows = sort(taps, patch.area - len(taps))
+        if axis.stride == axis.dilation == 1 < axis.size:
+            _fill_in_twos(result[cut(strip)], rows, axis.size)
+        else:
+            runs = [_part(rows, Sweep(axis, strip).tap(index)) for index in range(axis.size)]
+            (result[cut(strip)],) = merge(runs, 0)
     return result
 
 
-def _run(network: Sequence[_Comparison], planes: list[Array]) -> list[Array]:
-    for low, high, wants_low, wants_high in network:
-        first, second = planes[low], planes[high]
-        if wants_low:
-            planes[low] = np.minimum(first, second)
-        if wants_high:
-            planes[high] = np.maximum(first, second)
-    return planes
+def _fill_in_twos(out: Array, rows: Run, size: int) -> None:
+    """Windows 0 and 1 have rows 1 to `size - 1` in common. Those are merged from pairs of rows,
+    which the next two windows use again."""
+    pairs = merge(
+        [_part(rows, slice(1, -1, 2)), _part(rows, slice(2, None, 2))], (size - 2) * len(rows)
+    )
+    twos = len(out[::2])
+    common = merge([_part(pairs, slice(n, n + twos)) for n in range(size // 2)], len(rows))
+    for windows, own in (out[::2], slice(0, 2 * twos, 2)), (out[1::2], slice(size, None, 2)):
+        (windows[...],) = merge([_part(common, slice(len(windows))), _part(rows, own)], 0)
 
 
-@cache
-def _median_network(height: int, width: int) -> tuple[list[_Comparison], int]:
-    """For a window with sorted columns, in row order. Also the place where the median ends."""
-    pairs = [
-        (i * width + a, i * width + b) for i in range(height) for a, b in merge_exchanges(width)
-    ]
-    half, candidates, too_low = height * width // 2, [], 0
-    for i, j in np.ndindex(height, width):
-        if (height - i) * (width - j) > half + 1:  # That many are no less than it.
-            too_low += 1
-        elif (i + 1) * (j + 1) <= half + 1:
-            candidates.append(i * width + j)
-    pairs += [(candidates[a], candidates[b]) for a, b in merge_exchanges(len(candidates))]
-    middle = candidates[half - too_low]
-    return _pruned(pairs, {middle}), middle
-
-
-def _pruned(pairs: Sequence[tuple[int, int]], wanted: set[int]) -> list[_Comparison]:
-    network = []
-    for low, high in reversed(pairs):
-        if wanted & {low, high}:
-            network.append(_Comparison(low, high, low in wanted, high in wanted))
-            wanted |= {low, high}
-    return network[::-1]
+def _part(run: Run, rows: slice) -> Run:
+    return [plane[rows] for plane in run]

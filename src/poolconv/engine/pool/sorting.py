@@ -1,11 +1,11 @@
 """Sorting the samples of every window at once."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 
 import numpy as np
 
 from poolconv.engine.blocks import chunks, compact
+from poolconv.engine.pool.networks import sort
 from poolconv.image.arrays import Array, DType
 
 _NETWORK_BYTES = 256  # Up to this window, whole-plane minima and maxima beat `np.sort`.
@@ -33,10 +33,7 @@ def pick_from_sorted(
 
 
 def _by_network(windows: Array) -> Ranked:
-    taps = [compact(windows[:, :, i, j]) for i, j in np.ndindex(windows.shape[2:4])]
-    for a, b in merge_exchanges(len(taps)):
-        taps[a], taps[b] = np.minimum(taps[a], taps[b]), np.maximum(taps[a], taps[b])
-    return taps
+    return sort([compact(windows[:, :, i, j]) for i, j in np.ndindex(windows.shape[2:4])])
 
 
 def _by_sort(windows: Array) -> Ranked:
@@ -47,17 +44,3 @@ def _by_sort(windows: Array) -> Ranked:
     samples = samples.reshape(*samples.shape[:3], -1)
     samples.sort(kind="stable" if narrow and enormous else None)
     return np.moveaxis(samples, 3, 0)
-
-
-@cache
-def merge_exchanges(count: int) -> list[tuple[int, int]]:
-    """Batcher's odd-even merge sort, as the pairs of places to put in order."""
-    pairs = []
-    for level in range((count - 1).bit_length()):
-        merged = 2 << level
-        for gap in (1 << shift for shift in range(level, -1, -1)):
-            first_pass = 2 * gap == merged
-            for a in range(count - gap):
-                if a // merged == (a + gap) // merged and bool(a & gap) != first_pass:
-                    pairs.append((a, a + gap))
-    return pairs

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from poolconv.engine.blocks import compact, spread
-from poolconv.engine.folds import Fold, Term, are_pairs
+from poolconv.engine.folds import Fold, Term
 from poolconv.engine.overflow import halves, join_halves, without_overflow
 from poolconv.engine.pool.pooling import Pooling
 from poolconv.engine.validity import Validity, all_count, conclude
@@ -20,9 +20,7 @@ _LARGEST_COMMON_COUNT = 1 << 16
 
 def total(pooling: Pooling, values: Values) -> Operation:
     totals = _Totals(pooling, values)
-    in_pairs = are_pairs(values.dtype, values.channels, pooling.columns, totals.work)
-    widest = values.dtype if in_pairs and totals.is_plain else totals.work
-    operation = Fold(totals.terms, totals.finish).operation(totals.result, widest)
+    operation = Fold(totals.terms, totals.finish).operation(totals.result, totals.work)
     if values.is_finite or values.missing:
         return operation
 
