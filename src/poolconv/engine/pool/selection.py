@@ -12,7 +12,7 @@ from poolconv.engine.windows import Patch, Sweep
 from poolconv.image.arrays import Array, cut, split
 
 LARGEST_AREA = 49
-_PLANE_BYTES = 256 << 10  # With less, threads mostly wait for the interpreter.
+_PLANE_BYTES = 384 << 10  # With less, threads mostly wait for the interpreter.
 
 
 def select_median(padded: Array, patch: Patch) -> Array:
