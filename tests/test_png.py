@@ -11,7 +11,7 @@ from generators import noise
 from PIL import Image
 from support import SAMPLES, assert_same, read_png, samples_of, write_png
 
-from poolconv.formats.png import chunks
+from poolconv.formats.png import chunks, unfiltering
 from poolconv.formats.png import filters as png_filters
 from poolconv.formats.png import writer as png_writer
 from poolconv.image import frames as image_frames
@@ -40,12 +40,15 @@ def test_flip_keeps_every_sample(
 @pytest.mark.parametrize("kinds", [(0,), (1,), (2,), (3,), (4,), (1, 2, 3, 4)])
 @pytest.mark.parametrize("dtype", ["u1", ">u2"])
 @pytest.mark.parametrize("jobs", [1, 3])
-def test_bands_are_read_whatever_their_filters(monkeypatch, kinds, dtype, jobs):
-    samples = noise((61, 23, 3), dtype[-2:])
+@pytest.mark.parametrize(("channels", "widest"), [(3, 23), (1, 11), (2, 1), (4, 5)])
+def test_bands_are_read_whatever_their_filters(monkeypatch, kinds, dtype, jobs, channels, widest):
+    samples = squeezed(noise((61, 23, channels), dtype[-2:]))
     rows = samples.astype(dtype).reshape(61, -1).view(np.uint8)
-    lines = png_filters.filtered(rows, 3 * samples.itemsize, kinds)
+    lines = png_filters.filtered(rows, channels * samples.itemsize, kinds)
     header, data = (
-        struct.pack(">IIBBBBB", 23, 61, 8 * samples.itemsize, 2, 0, 0, 0),
+        struct.pack(
+            ">IIBBBBB", 23, 61, 8 * samples.itemsize, chunks.COLOUR_TYPES[channels], 0, 0, 0
+        ),
         zlib.compress(lines),
     )
     pieces = [(b"IDAT", data[at : at + 97]) for at in range(0, len(data), 97)]
@@ -53,6 +56,8 @@ def test_bands_are_read_whatever_their_filters(monkeypatch, kinds, dtype, jobs):
         png.write_chunks(file, [(b"IHDR", header), *pieces, (b"IEND", b"")])
     monkeypatch.setattr(image_frames, "BAND_BYTES", 300)
     monkeypatch.setattr(chunks, "_PIECE_BYTES", 50)
+    monkeypatch.setattr(unfiltering, "_NARROWEST_PART", 1)
+    monkeypatch.setattr(unfiltering, "_WIDEST_PART", widest)
     assert_same(read_png("in.png"), samples)
     assert_same(samples_of("in.png", jobs=jobs), samples)
 
@@ -83,8 +88,9 @@ def test_sizes_beside_pillow(cli):
     assert Path("small.png").stat().st_size <= Path("pillow.png").stat().st_size
 
 
-def test_over_a_million_pixels_wide(cli):
-    samples = noise((2, 1_000_003))
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_over_a_million_pixels_wide(cli, dtype):
+    samples = noise((2, 1_000_003), dtype)
     Image.fromarray(samples).save("in.png", compress_level=0)
     cli("flip in.png -o out.png")
     assert_same(np.asarray(Image.open("out.png")), samples[:, ::-1])

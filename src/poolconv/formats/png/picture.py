@@ -20,7 +20,7 @@ from poolconv.formats.png.chunks import (
     pack,
 )
 from poolconv.formats.png.scanlines import Raster
-from poolconv.formats.reader import corrupt, unsupported
+from poolconv.formats.reader import corrupt
 from poolconv.formats.source import Source
 from poolconv.geometry import Shape
 from poolconv.image.arrays import UINT8, UINT16, Array
@@ -147,8 +147,6 @@ class PngPicture(Picture):
         width, height, depth, colour_type, *_, interlace = HEADER.unpack(self.bodies[b"IHDR"])
         if depth not in _DEPTHS.get(colour_type, ()):
             raise corrupt("PNG", f"there is no colour type {colour_type} of depth {depth}")
-        if width > scanlines.LIBPNG_LONGEST_SIDE and depth == 16:
-            raise unsupported("PNG: 16-bit, and over a million pixels wide", "use TIFF")
         return Raster(height, width, CHANNELS[colour_type], depth, bool(interlace))
 
     def _describe(self) -> Header:

@@ -1,27 +1,22 @@
 """From a PNG's compressed pixel data to bands of samples.
 
 libpng can only read a whole file, and spends half its time in zlib. So isal inflates the data, and
-libpng undoes the filters of each band, given as a small uncompressed PNG, while the next inflates.
+libpng undoes the filters of each band while the next inflates.
 """
 
-import io
 from collections.abc import Iterator
-from queue import SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
-from imagecodecs import png_decode
 from isal import igzip_lib
 
-from poolconv.formats.png import zlib_stream
-from poolconv.formats.png.chunks import COLOUR_TYPES, HEADER, SIGNATURE, pack, pack_between
 from poolconv.formats.png.filters import NONE, SUB
+from poolconv.formats.png.unfiltering import FilteredBand
 from poolconv.formats.reader import corrupt
 from poolconv.image.arrays import UINT8, UINT16, Array, split
 from poolconv.image.frames import rows_in_band
 from poolconv.runtime.threads import ordered_map
 
-LIBPNG_LONGEST_SIDE = 1_000_000
 # The seven passes of interlacing, each as its first row and column and the steps between them.
 _ADAM7 = (
     (0, 0, 8, 8),
@@ -105,51 +100,24 @@ def _bands(raster: Raster, inflater: _Inflater, threads: int) -> Iterator[Array]
     # Filters look only at whole bytes, so samples of fewer bits pass for 8-bit grey.
     whole = raster if raster.depth >= 8 else raster._replace(width=raster.row_bytes, depth=8)
     rows = _BANDS_AT_ONCE * rows_in_band(1 + raster.row_bytes * 8 // min(raster.depth, 8))
-    threads = min(threads, _MOST_THREADS) if raster.height > rows else 1
-    for band in ordered_map(_FilteredBand.unfilter, _filtered(whole, inflater, rows), threads):
+    # One to spare, for the time that a band waits for the one above.
+    threads = min(threads, _MOST_THREADS) + 1 if threads > 1 and raster.height > rows else 1
+    filtered = _filtered(whole, inflater, rows, parts=max(threads - 1, 1))
+    for band in ordered_map(FilteredBand.unfilter, filtered, threads):
         yield band if raster.depth >= 8 else _unpack(band, raster)
 
 
-class _FilteredBand:
-    """Rows of bytes, each after its filter's code. Most filters need the row above."""
-
-    def __init__(self, raster: Raster, lines: memoryview, above: SimpleQueue[bytes] | None) -> None:
-        self._raster, self._lines = raster, lines
-        self._above = above if lines[0] > SUB else None
-        self.last_row: SimpleQueue[bytes] = SimpleQueue()
-
-    def unfilter(self) -> Array:
-        above = last_row = bytes(self._raster.row_bytes)
-        try:
-            band = self._decode(bytes([NONE]) + (self._above.get() if self._above else above))[1:]
-            last_row = band[-1].astype(band.dtype.newbyteorder(">")).tobytes()
-        finally:
-            self.last_row.put(last_row)  # After an error too, or the next band would wait for ever.
-        return band
-
-    def _decode(self, first_line: bytes) -> Array:
-        _, width, channels, depth, _ = self._raster
-        height = 1 + len(self._lines) // len(first_line)
-        header = pack(b"IHDR", HEADER.pack(width, height, depth, COLOUR_TYPES[channels], 0, 0, 0))
-        stream = zlib_stream.stored(first_line, self._lines)
-        file = pack_between(SIGNATURE + header, b"IDAT", stream, pack(b"IEND"))
-        if width <= LIBPNG_LONGEST_SIDE:
-            return np.atleast_3d(png_decode(file))
-        from PIL.PngImagePlugin import PngImageFile
-
-        return np.atleast_3d(np.asarray(PngImageFile(io.BytesIO(file))))
-
-
-def _filtered(raster: Raster, inflater: _Inflater, rows: int) -> Iterator[_FilteredBand]:
+def _filtered(raster: Raster, inflater: _Inflater, rows: int, parts: int) -> Iterator[FilteredBand]:
     """Where it can, a band begins with a row that needs none above, so that it need not wait."""
     line_bytes, rest, above = 1 + raster.row_bytes, b"", None
     for wanted in split(range(raster.height), rows):
-        lines = b"".join([rest, *inflater.take(len(wanted) * line_bytes)])
-        codes = lines[len(rest) :: line_bytes]
+        data = b"".join([rest, *inflater.take(len(wanted) * line_bytes)])
+        codes = data[len(rest) :: line_bytes]
         fresh = max(codes.rfind(NONE), codes.rfind(SUB)) if wanted.stop < raster.height else 0
-        end = len(rest) + fresh * line_bytes if fresh > 0 else len(lines)
-        yield (band := _FilteredBand(raster, memoryview(lines)[:end], above))
-        rest, above = lines[end:], band.last_row
+        end = len(rest) + fresh * line_bytes if fresh > 0 else len(data)
+        lines = np.frombuffer(data, UINT8, end).reshape(-1, line_bytes)
+        yield (band := FilteredBand(lines, raster.channels, raster.depth, above, parts))
+        rest, above = data[end:], band.last_row
 
 
 def _unpack(band: Array, raster: Raster) -> Array:
