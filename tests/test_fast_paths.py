@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from support import assert_same
 
 from poolconv import Activation, Conv, Flip, Pool, apply
+from poolconv.engine import blocks
 from poolconv.engine.conv import operation, spectral
 from poolconv.engine.pool import selection
 
@@ -63,6 +64,18 @@ def test_mirroring_rgb(width):
     image = noise((5, width + 2, 3))[:, 1:-1]
     assert_same(apply(image, Flip(), layout="hwc"), image[:, ::-1])
     assert_same(apply(image, Flip("both"), layout="hwc"), image[::-1, ::-1])
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", ">u2", "f4"])
+@pytest.mark.parametrize("channels", [1, 2, 4])
+@pytest.mark.parametrize("stride", [2, 4, 8])
+@pytest.mark.parametrize("width", [1, 2, 17])
+def test_strided_pixels_are_copied(dtype, channels, stride, width, monkeypatch):
+    monkeypatch.setattr(blocks, "_FEW_SAMPLES", 0)
+    image = (noise((5, width, channels), "u2") % 300).astype(dtype)
+    for source in image[:, ::stride], image[::-2, -1 % width % stride :: stride], image[:, :, -1:]:
+        blocks.copy_pixels(target := np.empty(source.shape, dtype), source)
+        assert target.tobytes() == source.tobytes()
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "i4"])

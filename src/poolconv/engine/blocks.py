@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from poolconv.image.arrays import Array, DType
 
 MANY_CHANNELS = 8  # From here up, one pixel is a long enough innermost loop.
+_FEW_SAMPLES = 1 << 15  # Too few to repay making views.
 
 
 def _has_unbroken_rows(block: Array) -> bool:
@@ -16,21 +18,41 @@ def _has_unbroken_rows(block: Array) -> bool:
 def copy_pixels(target: Array, source: Array) -> None:
     """`target[...] = source`, for a source whose pixels may be strided or reversed."""
     channels, pixel_bytes = source.shape[2], source.shape[2] * source.itemsize
-    if not 1 < channels < MANY_CHANNELS or (
+    has_packed_pixels = channels == 1 or source.strides[2] == target.strides[2] == source.itemsize
+    are_words = (
+        source.dtype == target.dtype and has_packed_pixels and pixel_bytes in (1, 2, 4, 8, 16)
+    )
+    if (
+        are_words
+        and source.strides[1] in (2, 4, 8)
+        and pixel_bytes < source.strides[1]
+        and source.size > _FEW_SAMPLES
+    ):
+        _narrow(target, source)
+    elif not 1 < channels < MANY_CHANNELS or (
         _has_unbroken_rows(source) and _has_unbroken_rows(target)
     ):
         target[...] = source
-    elif (
-        source.dtype == target.dtype
-        and source.strides[2] == target.strides[2] == source.itemsize
-        and pixel_bytes in (2, 4, 8, 16)
-    ):
+    elif are_words:
         target.view(f"V{pixel_bytes}")[...] = source.view(f"V{pixel_bytes}")
     elif _is_mirrored_rgb(source) and target.dtype == source.dtype and _has_unbroken_rows(target):
         _mirror_rgb(*(block.reshape(len(block), -1) for block in (target, source[:, ::-1])))
     else:
         for channel in range(channels):
             target[:, :, channel] = source[:, :, channel]
+
+
+def _narrow(target: Array, source: Array) -> None:
+    """A pixel and the gap after it make one word. Casting that to a shorter one is vectorised,
+    where stepping is not. The last gap may lie beyond the array."""
+    (height, width, channels), (down, across, _), size = (
+        source.shape,
+        source.strides,
+        source.itemsize,
+    )
+    words = as_strided(source, (height, width - 1, across // size), (down, across, size))
+    target[:, :-1].view(f"<u{channels * size}")[...] = words.view(f"<u{across}")
+    target[:, -1] = source[:, -1]
 
 
 def _is_mirrored_rgb(block: Array) -> bool:

@@ -61,7 +61,7 @@ def mode(pooling: Pooling, values: Values) -> Operation:
 def _by_pairs(windows: Array, eligible: Array | None) -> Array:
     """Windows have the axes (rows, columns, window rows, window columns)."""
     places = list(np.ndindex(windows.shape[2:]))
-    taps = [np.ascontiguousarray(windows[:, :, i, j]) for i, j in places]
+    taps = [compact(windows[:, :, i, j, None])[:, :, 0] for i, j in places]
     voting = None if eligible is None else [eligible[:, :, i, j].copy() for i, j in places]
     best, most = (
         taps[-1].copy(),
