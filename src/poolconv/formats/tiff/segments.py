@@ -122,11 +122,10 @@ def _decode_floats(data: bytes, page: Any, target: Array) -> None:
     room = np.empty(page.tilelength * math.prod(row_shape), UINT8)
     inflated = room[: len(deflate_decode(data, out=room.data))]
     differences = _first_rows(inflated.reshape(-1, *row_shape), rows)
-    tile = target if columns == page.tilewidth else np.empty((rows, *row_shape[1:]), target.dtype)
+    tile = np.empty((rows, *row_shape[1:]), target.dtype)
     places = np.moveaxis(tile[..., None].view(UINT8), 3, 0)
     carried = np.zeros((rows, samples), UINT8)
     for number, place in enumerate(places[::-1] if sys.byteorder == "little" else places):
         differences[:, number, 0] += carried
         carried = delta_decode(differences[:, number], axis=1, out=place)[:, -1]
-    if tile is not target:
-        target[...] = tile[:, :columns]
+    target[...] = tile[:, :columns]
