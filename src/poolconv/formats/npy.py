@@ -63,9 +63,7 @@ class NpyWriter(Writer):
         fields = {"descr": header.dtype.str, "fortran_order": False, "shape": shape}
         npy_format.write_array_header_1_0(self.stream, fields)
         if layout == "chw" and header.shape.channels > 1:
-            for _, bands in series.frames(
-                lambda band: np.ascontiguousarray(np.moveaxis(band, 2, 0))
-            ):
+            for _, bands in series.frames(_channels_first):
                 self._write_planes(header, bands)
         else:
             self.stream.writelines(all_bands(series, lambda band: band.data))
@@ -84,6 +82,11 @@ class NpyWriter(Writer):
                     file.seek(at + number * plane_bytes)
                     file.write(piece.data)
                 at += band[0].nbytes
+
+
+def _channels_first(band: Array) -> Array:
+    """By way of single rows, which stay in the nearest cache."""
+    return np.ascontiguousarray(np.ascontiguousarray(band.swapaxes(1, 2)).swapaxes(0, 1))
 
 
 def _stand_in(shape: tuple[int, ...]) -> Array:
