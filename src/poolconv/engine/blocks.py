@@ -17,24 +17,13 @@ def _has_unbroken_rows(block: Array) -> bool:
 
 def copy_pixels(target: Array, source: Array) -> None:
     """`target[...] = source`, for a source whose pixels may be strided or reversed."""
-    channels, pixel_bytes = source.shape[2], source.shape[2] * source.itemsize
-    has_packed_pixels = channels == 1 or source.strides[2] == target.strides[2] == source.itemsize
-    are_words = (
-        source.dtype == target.dtype and has_packed_pixels and pixel_bytes in (1, 2, 4, 8, 16)
-    )
-    if (
-        are_words
-        and source.strides[1] in (2, 4, 8)
-        and pixel_bytes < source.strides[1]
-        and source.size > _FEW_SAMPLES
-    ):
+    channels, across, word = source.shape[2], source.strides[1], _word_bytes(target, source)
+    if word and word < across and across in (2, 4, 8) and source.size > _FEW_SAMPLES:
         _narrow(target, source)
-    elif not 1 < channels < MANY_CHANNELS or (
-        _has_unbroken_rows(source) and _has_unbroken_rows(target)
-    ):
+    elif not 1 < channels < MANY_CHANNELS or all(map(_has_unbroken_rows, (source, target))):
         target[...] = source
-    elif are_words:
-        target.view(f"V{pixel_bytes}")[...] = source.view(f"V{pixel_bytes}")
+    elif word:
+        target.view(f"V{word}")[...] = source.view(f"V{word}")
     elif _is_mirrored_rgb(source) and target.dtype == source.dtype and _has_unbroken_rows(target):
         _mirror_rgb(*(block.reshape(len(block), -1) for block in (target, source[:, ::-1])))
     else:
@@ -42,16 +31,20 @@ def copy_pixels(target: Array, source: Array) -> None:
             target[:, :, channel] = source[:, :, channel]
 
 
+def _word_bytes(target: Array, source: Array) -> int | None:
+    """The size of a pixel, if it can be moved as one word."""
+    channels, size = source.shape[2], source.itemsize
+    is_packed = channels == 1 or source.strides[2] == target.strides[2] == size
+    fits = source.dtype == target.dtype and is_packed and channels * size in (1, 2, 4, 8, 16)
+    return channels * size if fits else None
+
+
 def _narrow(target: Array, source: Array) -> None:
     """A pixel and the gap after it make one word. Casting that to a shorter one is vectorised,
     where stepping is not. The last gap may lie beyond the array."""
-    (height, width, channels), (down, across, _), size = (
-        source.shape,
-        source.strides,
-        source.itemsize,
-    )
+    (height, width, _), (down, across, _), size = source.shape, source.strides, source.itemsize
     words = as_strided(source, (height, width - 1, across // size), (down, across, size))
-    target[:, :-1].view(f"<u{channels * size}")[...] = words.view(f"<u{across}")
+    target[:, :-1].view(f"<u{source[0, 0].nbytes}")[...] = words.view(f"<u{across}")
     target[:, -1] = source[:, -1]
 
 

@@ -11,7 +11,7 @@ from poolconv.engine.windows import Operation, Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, DType, limits
 
-_SHORT_WINDOW = 3
+_SHORT_WINDOW = 3  # Up to this side, doubling saves no pass.
 
 
 class Term(NamedTuple):
@@ -32,18 +32,18 @@ class Term(NamedTuple):
 
     def over_windows(self, patch: Patch) -> Array:
         if self.combine is not np.add:
-            if self.samples.shape[2] >= MANY_CHANNELS and all(map(_needs_no_padding, patch)):
-                down = _fold_unpadded(compact(self.samples, self.dtype), patch.rows, self.combine)
-                return _fold_unpadded(down.swapaxes(0, 1), patch.columns, self.combine).swapaxes(
-                    0, 1
-                )
-            return fold_windows(
-                patch.pad(self.samples, self.neutral, self.dtype), patch, self.combine
-            )
+            return self._extremes(patch)
         padded = patch.pad(self.samples)
         if _are_pairs(padded, patch.columns.axis, self.dtype):
             return fold_down(_pair_sums(padded, self.dtype), patch.rows, np.add)
         return fold_across(_sum_down(padded, patch.rows, self.dtype), patch.columns, np.add)
+
+    def _extremes(self, patch: Patch) -> Array:
+        samples, combine, neutral, dtype = self
+        if samples.shape[2] < MANY_CHANNELS or not all(map(_needs_no_padding, patch)):
+            return fold_windows(patch.pad(samples, neutral, dtype), patch, combine)
+        down = _fold_unpadded(compact(samples, dtype), patch.rows, combine)
+        return _fold_unpadded(down.swapaxes(0, 1), patch.columns, combine).swapaxes(0, 1)
 
     def over_all(self) -> "Term":
         """As one pixel."""

@@ -16,7 +16,7 @@ from poolconv.engine.windows import Operation, Patch
 from poolconv.image.arrays import Array, limits
 
 _COUNT = np.dtype("i4")
-_SHORT_SHARE = 1 / 16
+_SHORT_SHARE = 1 / 16  # Of a tile's windows, the most that are picked out to be sorted.
 
 
 def median(pooling: Pooling, values: Values) -> Operation:

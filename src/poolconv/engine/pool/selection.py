@@ -34,10 +34,8 @@ def select_median(padded: Array, patch: Patch) -> Array:
 def _fill_in_twos(out: Array, rows: Run, size: int) -> None:
     """Windows 0 and 1 have rows 1 to `size - 1` in common. Those are merged from pairs of rows,
     which the next two windows use again."""
-    pairs = merge(
-        [_part(rows, slice(1, -1, 2)), _part(rows, slice(2, None, 2))], (size - 2) * len(rows)
-    )
-    twos = len(out[::2])
+    upper, lower, twos = _part(rows, slice(1, -1, 2)), _part(rows, slice(2, None, 2)), len(out[::2])
+    pairs = merge([upper, lower], (size - 2) * len(rows))
     common = merge([_part(pairs, slice(n, n + twos)) for n in range(size // 2)], len(rows))
     for windows, own in (out[::2], slice(0, 2 * twos, 2)), (out[1::2], slice(size, None, 2)):
         (windows[...],) = merge([_part(common, slice(len(windows))), _part(rows, own)], 0)
