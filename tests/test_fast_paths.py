@@ -87,6 +87,14 @@ def test_whole_numbers_divide_and_round_to_even(dtype, divisor):
     assert apply(image, Conv(f"1/{divisor}"), dtype=dtype).tolist() == expected
 
 
+@pytest.mark.parametrize("factor", [3, 127, 129])
+@pytest.mark.parametrize("shift", [1, 2, 7, 16, 22, 23, 24])
+def test_every_16_bit_sample_over_a_power_of_two(factor, shift):
+    image = np.arange(1 << 16, dtype="u2").reshape(256, 256)
+    rounded = apply(image, Conv(f"{factor}/{1 << shift}"), dtype="u4")
+    assert_same(rounded, np.rint(image * (factor / (1 << shift))).astype("u4"))
+
+
 def test_a_result_that_is_scaled_is_not_rounded_first(cli):
     np.save("in.npy", image := noise((20, 20)) // 64)
     np.save("k.npy", weights := np.random.default_rng(0).uniform(0, 0.1, (5, 5)))
