@@ -96,6 +96,21 @@ def test_over_a_million_pixels_wide(cli, dtype):
     assert_same(np.asarray(Image.open("out.png")), samples[:, ::-1])
 
 
+def test_damage_is_not_taken_for_a_cut(cli):
+    Image.fromarray(noise((400, 400))).save("in.png")
+    data = bytearray(Path("in.png").read_bytes())
+    data[60_000:70_000] = bytes(10_000)
+    Path("in.png").write_bytes(data)
+    assert "damaged" in cli.refuses("flip in.png")
+
+
+def test_damaged_pixel_data_under_good_checksums(cli):
+    header, data = struct.pack(">IIBBBBB", 1, 1, 8, 0, 0, 0, 0), zlib.compress(b"\0\7")
+    with open("in.png", "wb") as file:
+        png.write_chunks(file, [(b"IHDR", header), (b"IDAT", data[:-1] + b"?"), (b"IEND", b"")])
+    assert "its pixel data is damaged" in cli.refuses("flip in.png")
+
+
 def test_a_bad_checksum_is_refused(cli):
     data = bytearray(Path("duck.png").read_bytes())
     data[-13] ^= 1

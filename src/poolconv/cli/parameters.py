@@ -60,6 +60,8 @@ READING = [
     ),
 ]
 
+JOBS = _valued("-j", "--jobs", metavar="N", type=int, help="Threads. Default: one for each CPU.")
+
 RUNNING = [
     click.Argument(["inputs"], nargs=-1, type=PATH, metavar="INPUT..."),
     _valued(
@@ -87,7 +89,7 @@ RUNNING = [
     _flag("-r", "--recursive", help="Search subfolders too, and mirror them."),
     _valued("--files-from", metavar="FILE|-", type=PATH, help="Read input names, one a line."),
     _flag("-0", "--null", help="Those names end in NUL, as from find -print0."),
-    _valued("-j", "--jobs", metavar="N", type=int, help="Threads. Default: one for each CPU."),
+    JOBS,
     _valued("--shard", metavar="K/N", help="Do only the K-th of N stable parts of a batch."),
     _flag("--overwrite", help="Let names that poolconv chose replace other files."),
     _flag("--skip-existing", help="Leave outputs that exist: resume a batch."),
@@ -108,6 +110,7 @@ EXPLAINING = [
     _valued("--col", metavar="C", type=int, required=True, help="Its column, from 0."),
     _valued("--channel", metavar="K", type=int, default=0, help="Its channel. Default: 0."),
     *READING,
+    JOBS,
     JSON,
     _figure("the cell and its arithmetic"),
 ]
@@ -128,6 +131,7 @@ CHECKING = [
         help="The largest error to accept. Default: what their type or digits allow.",
     ),
     *READING,
+    JOBS,
     JSON,
     _figure("ours, theirs and their difference"),
 ]

@@ -35,6 +35,8 @@ class Chunk(NamedTuple):
     @classmethod
     def next_in(cls, source: Source) -> "Chunk":
         length, kind = struct.unpack(">I4s", source.take(8))
+        if sum(kind[n : n + 1].isalpha() for n in range(4)) < 3:  # One may be damaged.
+            raise corrupt("PNG", "it is damaged where a chunk should begin")
         return cls(kind, length, source)
 
     def pieces(self) -> Iterator[bytes]:

@@ -72,7 +72,7 @@ class _Inflater:
         pieces = []
         while count:
             more = self._more() if self._stream.needs_input else None
-            pieces.append(b"" if self._stream.eof else self._stream.decompress(more or b"", count))
+            pieces.append(self._inflate(more or b"", count))
             # isal may ask for input while it still has output to give.
             if not pieces[-1] and (more == b"" or self._stream.eof):
                 raise corrupt("PNG", "its pixel data ends too soon")
@@ -91,8 +91,13 @@ class _Inflater:
     def finish(self) -> None:
         """The stream's own checksum comes last."""
         for more in self._compressed:
-            if not self._stream.eof:
-                self._stream.decompress(more, 1)
+            self._inflate(more, 1)
+
+    def _inflate(self, data: bytes, most: int) -> bytes:
+        try:
+            return b"" if self._stream.eof else self._stream.decompress(data, most)
+        except igzip_lib.IsalError:  # type: ignore[misc]  # Its stub calls it an instance.
+            raise corrupt("PNG", "its pixel data is damaged") from None
 
 
 def _bands(raster: Raster, inflater: _Inflater, threads: int) -> Iterator[Array]:
