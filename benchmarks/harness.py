@@ -83,7 +83,7 @@ def run_jobs(description, jobs, make_inputs, run_job):
 
 def print_jobs(results):
     """Each result is a title, and each program's cost and output bytes; poolconv's come first."""
-    print_header("Job: ms (peak MB, output MB)", "poolconv", "Fastest peer", "Speed-up")
+    print_header("Job", "poolconv: ms (peak MB, output MB)", "Fastest peer", "Speed-up")
     ratios = []
     for title, costs, sizes in results:
         cells = {
