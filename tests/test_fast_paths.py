@@ -136,11 +136,13 @@ def test_medians_of_the_few_windows_that_lack_samples(size, dtype, gaps):
 @pytest.mark.parametrize("method", ["max", "min"])
 @pytest.mark.parametrize("function", ["relu", "relu6"])
 @pytest.mark.parametrize("size", [2, 3, "global"])
-def test_relu_may_wait_for_the_pool_after_it(method, function, size):
+def test_a_pool_after_relu_gives_the_bytes_of_separate_steps(method, function, size):
     image = (noise((9, 8, 3), "f4") - 0.5) * 20
-    image[4, 4, 1] = np.nan
+    image[4, 4, 1], image[::2, ::3] = np.nan, -0.0
     steps = [Activation(function), Pool(method, size, padding=int(size == 3))]
-    assert_same(apply(image, steps), apply(apply(image, steps[0]), steps[1]))
+    chained, separate = apply(image, steps), apply(apply(image, steps[0]), steps[1])
+    assert_same(chained, separate)
+    assert np.array_equal(np.signbit(chained), np.signbit(separate))
 
 
 @pytest.mark.parametrize("side", [4, 5, 12])

@@ -24,8 +24,7 @@ def relu(values: Values, ceiling: float = math.inf) -> Operation:
     )
     # `clip` is vectorised against a scalar, where `maximum` is not.
     compute = keeping_alpha(lambda block: compact(block).clip(zero, most), values)
-    result = values._replace(low=0, high=high)
-    return Operation(compute, result, values.dtype.itemsize, keeps_order=True)
+    return Operation(compute, values._replace(low=0, high=high), values.dtype.itemsize)
 
 
 def absolute(values: Values) -> Operation:

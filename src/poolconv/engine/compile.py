@@ -1,6 +1,6 @@
 """Stages as a program: chains that run tile by tile, and the rows that each asks of its input."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ def compile_stages(
     """For an input of this shape, whose rows may or may not be read in any order."""
     passes: list[Pass] = []
     chained: list[Stage] = []
-    for stage in _picking_first(map(_minding_missing, stages)):
+    for stage in map(_minding_missing, stages):
         is_closing = _is_global_fold(stage) or stage.operation.rounding is not None
         if is_closing or (chained and _rereads_much(stage)):
             chain = Chain(shape, values, chained)
@@ -85,17 +85,6 @@ def _minding_missing(stage: Stage) -> Stage:
     if stage.operation.takes_masks or not stage.operation.values.missing:
         return stage
     return stage._replace(operation=propagating(stage.operation, stage.mirror))
-
-
-def _picking_first(stages: Iterable[Stage]) -> list[Stage]:
-    """ReLU and then max gives the same as max and then ReLU, which has fewer samples to see."""
-    ordered: list[Stage] = []
-    for stage in stages:
-        if ordered and ordered[-1].operation.keeps_order and stage.operation.picks_by_order:
-            ordered[-1:] = stage, Stage.pointwise(ordered[-1].operation, stage.output)
-        else:
-            ordered.append(stage)
-    return ordered
 
 
 def _is_global_fold(stage: Stage) -> bool:

@@ -166,7 +166,5 @@ class Operation(NamedTuple):
     work_bytes: int  # Of memory for each input sample, by which tiles are sized.
     groups: int | None = None  # Given if it mixes channels: within this many equal groups.
     takes_masks: bool = False  # Whether it sees to missing samples itself.
-    keeps_order: bool = False  # Whether it is pointwise, keeps the type, and swaps no two values.
-    picks_by_order: bool = False  # Whether it gives each window's greatest sample, or its least.
     rounding: "Rounding | None" = None  # Given if it only stores its input in another type.
     fold: "Fold | None" = None  # Given for a pool whose window can be put together from parts.

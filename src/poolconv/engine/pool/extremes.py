@@ -16,7 +16,7 @@ def extreme(pooling: Pooling, values: Values) -> Operation:
     combine, neutral = (np.maximum, least) if pooling.method == "max" else (np.minimum, most)
     if all_count(values, pooling.omit_nan):
         fold = Fold.of_samples(combine, neutral, values.dtype)
-        return fold.operation(values, values.dtype)._replace(picks_by_order=True)
+        return fold.operation(values, values.dtype)
 
     def terms(block: Array) -> dict[str, Term]:
         validity = Validity.of(block, values, pooling.omit_nan)
