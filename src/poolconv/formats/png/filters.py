@@ -9,6 +9,12 @@ from poolconv.image.arrays import UINT8, Array
 NONE, SUB, UP, AVERAGE, PAETH = range(5)
 
 
+def byte_rows(band: Array) -> Array:
+    """Its rows as filters see them: bytes, with each sample's most significant first."""
+    stored = np.ascontiguousarray(band, band.dtype.newbyteorder(">"))
+    return stored.reshape(len(band), -1).view(UINT8)
+
+
 def filtered(rows: Array, step: int, kinds: Sequence[int], sampling: int = 1) -> Array:
     """Rows of bytes, each after its filter's code; of several `kinds`, each row takes its best.
 
@@ -32,6 +38,13 @@ def filtered(rows: Array, step: int, kinds: Sequence[int], sampling: int = 1) ->
             out[better + 1, 0], body[better + 1] = kind, trial[better]
             least = np.minimum(least, roughness)
     return out
+
+
+def filtered_as_first(column: Array, codes: Array) -> Array:
+    """All of a column but its top, filtered as if there were nothing to its left."""
+    above = column[:-1]
+    residues: Array = column[1:] - np.where(codes == AVERAGE, above >> 1, above * (codes > SUB))
+    return residues
 
 
 def _roughness(residues: Array, sampling: int) -> Array:

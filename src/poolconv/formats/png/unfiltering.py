@@ -7,8 +7,8 @@ from imagecodecs import png_decode
 
 from poolconv.formats.png import zlib_stream
 from poolconv.formats.png.chunks import COLOUR_TYPES, HEADER, SIGNATURE, pack, pack_between
-from poolconv.formats.png.filters import AVERAGE, NONE, SUB
-from poolconv.image.arrays import UINT8, Array, split
+from poolconv.formats.png.filters import NONE, SUB, byte_rows, filtered_as_first
+from poolconv.image.arrays import Array, split
 
 _NARROWEST_PART = 256
 _WIDEST_PART = 999_999  # libpng takes a million columns, and one is lent by the part before.
@@ -40,7 +40,7 @@ class FilteredBand:
                 while self._above and len(above) < part.stop:
                     above += self._above.get()
                 done.append(self._unfilter_part(part, above, done[-1] if done else None))
-                self.last_row.put(_as_bytes(done[-1][-1]).tobytes())
+                self.last_row.put(byte_rows(done[-1][-1:]).tobytes())
         except BaseException:
             self.last_row.put(bytes(self._row_bytes))  # Or the next band would wait for ever.
             raise
@@ -51,7 +51,8 @@ class FilteredBand:
         if left is None:
             return self._decode(above[: part.stop], self._lines[:, : 1 + part.stop])
         codes, own = self._lines[:, :1], self._lines[:, 1 + part.start : 1 + part.stop]
-        lines = np.concatenate([codes, _as_first(_as_bytes(left[:, -1]), codes), own], axis=1)
+        edge = filtered_as_first(byte_rows(left[:, -1:]), codes)
+        lines = np.concatenate([codes, edge, own], axis=1)
         return self._decode(above[part.start - self._pixel_bytes : part.stop], lines)[:, 1:]
 
     def _decode(self, above: bytes, lines: Array) -> Array:
@@ -60,14 +61,3 @@ class FilteredBand:
         stream = zlib_stream.stored(bytes([NONE]) + above, lines.ravel().data)
         file = pack_between(SIGNATURE + pack(b"IHDR", fields), b"IDAT", stream, pack(b"IEND"))
         return np.atleast_3d(png_decode(file))
-
-
-def _as_bytes(pixels: Array) -> Array:
-    return pixels.astype(pixels.dtype.newbyteorder(">")).view(UINT8)
-
-
-def _as_first(column: Array, codes: Array) -> Array:
-    """All of a column but its top, filtered as if there were nothing to its left."""
-    above = column[:-1]
-    filtered: Array = column[1:] - np.where(codes == AVERAGE, above >> 1, above * (codes > SUB))
-    return filtered

@@ -7,14 +7,13 @@ from functools import partial
 from itertools import chain, count
 from typing import Any, NamedTuple
 
-import numpy as np
 from isal import isal_zlib
 
 from poolconv.formats.png import zlib_stream
 from poolconv.formats.png.chunks import COLOUR_TYPES, FRAME, HEADER, PALETTE, SIGNATURE, pack
-from poolconv.formats.png.filters import AVERAGE, NONE, PAETH, SUB, UP, filtered
+from poolconv.formats.png.filters import AVERAGE, NONE, PAETH, SUB, UP, byte_rows, filtered
 from poolconv.formats.writer import Writable, Writer
-from poolconv.image.arrays import UINT8, Array
+from poolconv.image.arrays import Array
 from poolconv.image.frames import rows_in_band
 from poolconv.image.header import Header
 
@@ -101,10 +100,7 @@ def _zlib_stream(bands: Iterator[_Band], height: int) -> Iterator[bytes]:
 
 
 def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
-    step = band.shape[2] * band.itemsize
-    rows = (
-        np.ascontiguousarray(band, band.dtype.newbyteorder(">")).reshape(len(band), -1).view(UINT8)
-    )
+    rows, step = byte_rows(band), band.shape[2] * band.itemsize
     deflater: Any
     kinds: tuple[int, ...]
     if small:
