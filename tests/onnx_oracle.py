@@ -1,7 +1,7 @@
 """Steps as an ONNX graph. ONNX Runtime works out its own sizes and `same` padding."""
 
 import numpy as np
-import onnxruntime
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from poolconv import Activation, Conv, Flip
@@ -78,6 +78,7 @@ def model_of(chain, batch):
 
 
 def session_on(model):
+    onnxruntime = pytest.importorskip("onnxruntime")  # It has no wheel for Python 3.15.
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.add_session_config_entry("session.force_spinning_stop", "1")

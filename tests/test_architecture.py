@@ -14,7 +14,7 @@ from poolconv.steps import STEPS
 PACKAGE = ROOT / "src" / "poolconv"
 # From the bottom up. Those on one line do not know each other.
 LAYERS = [
-    {"errors", "spelling", "bitsets", "ratios", "notebook", "choices"},
+    {"errors", "spelling", "bitsets", "ratios", "notebook", "choices", "caching"},
     {"geometry", "options", "runtime"},
     {"image"},
     {"engine", "formats"},

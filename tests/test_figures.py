@@ -312,7 +312,7 @@ def test_explain_takes_arrays_and_files():
     for place, message in [((9, 0), "`row` runs from 0 to 1"), ((0, 0.5), "a whole number")]:
         with pytest.raises(PoolconvError, match=message):
             poolconv.explain("grid4.txt", Pool(), *place)
-    with pytest.raises(PoolconvError, match="choose one with `frame`"):
+    with pytest.raises(PoolconvError, match="choose one with `Options\\(frame="):
         poolconv.explain(seeded(2, 4, 4, 1), Pool(), 0, 0, layout="hwc")
 
 

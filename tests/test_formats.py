@@ -5,7 +5,6 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import pytest
-import simplejpeg
 from generators import noise
 from PIL import Image, ImageCms, ImageOps, ImageSequence
 from support import SAMPLES, assert_same, read_png, samples_of, write_png
@@ -152,11 +151,10 @@ def test_jpeg_in_bands_equals_jpeg_in_one_piece(cli, monkeypatch, quality, gray)
             f"flip {gray} -o out.{suffix}" + f" --quality {quality}" * bool(quality),
             SAMPLES / "harbour.png",
         )
-    sampling = "Gray" if gray else "420" if quality == 89 else "444"
-    whole = simplejpeg.encode_jpeg(
-        np.atleast_3d(np.load("out.npy")), quality or 95, "GRAY" if gray else "RGB", sampling
+    sampling = "4:2:0" if quality == 89 and not gray else "4:4:4"
+    Image.fromarray(np.load("out.npy")).save(
+        "whole.jpg", quality=quality or 95, subsampling=sampling
     )
-    Path("whole.jpg").write_bytes(whole)
     assert_same(samples_of("out.jpg"), np.asarray(Image.open("whole.jpg")))
 
 

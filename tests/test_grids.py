@@ -39,6 +39,16 @@ SPELLINGS = {
     "parameter": "Parameter containing:\ntensor([[1,-2.5,3],\n [4,5,60]], requires_grad=True)",
     "on a device": "tensor([[1,-2.5,3],\n [4,5,60]], device='cuda:0',\n grad_fn=<AddBackward0>)",
     "tensorflow": "tf.Tensor(\n[[1. -2.5 3.]\n [4. 5. 60.]], shape=(2, 3), dtype=float32)",
+    "factor": "K = 1/16 *\n16 -40 48\n64 80 960\n",
+    "factor under a title": "Blur\n(1/10) \N{MULTIPLICATION SIGN} [10 -25 30\n40 50 600]",
+    "factor in code": "k = 0.5 * np.array([[2, -5, 6],\n [8, 10, 120]])",
+    "divisor": "k = np.array([[16, -40, 48],\n [64, 80, 960]], dtype=float) / 16.0",
+    "latex": "$K=\\frac{1}{2}\\begin{bmatrix}\n2 & -5 & 6 \\\\\n8&10&120\n\\end{bmatrix}$",
+    "latex in a line": "\\begin{pmatrix} 1 & -\\frac{5}{2} & 3 \\\\ 4 & 5 & 60 \\end{pmatrix}",
+    "markdown table": "| a | b | c |\n|---|:-:|--:|\n| 1 | -2.5 | 3 |\n| 4 | 5 | 60 |\n",
+    "markdown numbers": "| 1 | -2.5 | 3 |\n| --- | --- | --- |\n| 4 | 5 | 60 |\n",
+    "c": "static const float k[2][3] = {\n  {1.0f, -2.5f, 3.f}, /* top */\n  {4, 5, 60.0F}\n};",
+    "c in a line": "float k[][3] = {{1.0f, -2.5f, 3.0f}, {4.0f, 5.0f, 60.0f}};",
     "matlab scale": "A =\n\n   1.0e+03 *\n\n  0.0010 -0.0025 0.0030\n  0.0040 0.0050 0.0600\n",
 }
 TABLES = {
@@ -50,6 +60,7 @@ TABLES = {
     "pandas saved twice": "Unnamed: 0,a,b\n0,10,20\n1,30,40\n",
     "pandas printed": "    a   b\n0  10  20\n1  30  40\n",
     "pandas printed with numbered columns": "    0   1\n0  10  20\n1  30  40\n",
+    "pandas as markdown": "|   |  a |  b |\n|--:|---:|---:|\n| 0 | 10 | 20 |\n| 1 | 30 | 40 |",
     "write.csv": '"","V1","V2"\n"1",10,20\n"2",30,40\n',
     "write.csv2": '"";"V1";"V2"\n"1";10,0;20\n"2";30;40\n',
     "write.table": '"V1" "V2"\n"1" 10 20\n"2" 30 40\n',
@@ -112,12 +123,16 @@ def test_every_spelling_gives_the_same_numbers(text):
         ("[[1,2],[3,4", "brackets do not match"),
         ("1 1/0\n", "divides by zero"),
         ("1 99999999999999999999\n", "beyond 64 bits"),
+        ("K = 1/16\n1 2 1\n2 4 2\n", "'K = 1/16' may change what the numbers mean"),
+        ("K = 1/(2 pi) *\n1 2 1 1 1\n", "may change what the numbers mean"),
+        ("float k[2][2] = {1, 2, 3, 4};", "does not show its rows"),
+        ("[1 2; 3 4] / 0", "divides by zero"),
         ("just words\n", "no rows of numbers"),
         ("", "empty"),
     ],
 )
 def test_doubtful_text_is_refused_by_row(cli, text, message):
-    Path("grid.csv").write_text(text)
+    Path("grid.csv").write_text(text, "utf-8")
     assert message in cli.refuses("flip grid.csv")
 
 
@@ -174,9 +189,27 @@ def test_weights_shaped_as_in_pytorch_need_none(shape):
     assert load_kernel(np.ones(shape), None, None, None).shape == shape
 
 
-def test_utf16_is_named(cli):
-    Path("grid.txt").write_text("1 2\n3 4\n", "utf-16")
-    assert "UTF-8" in cli.refuses("flip grid.txt")
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-8-sig"])
+def test_text_as_powershell_and_excel_save_it(cli, encoding):
+    texts = {"grid.txt": "1\t2\r\n3\t4\r\n", "sum.txt": "30.0\r\n", "list.txt": "duck.png\r\n"}
+    for name, text in texts.items():
+        Path(name).write_bytes(text.encode(encoding))
+    cli("check grid.txt --conv grid.txt --expect sum.txt")
+    cli("pool --files-from list.txt -o half")
+    assert Path("half/duck.png").exists()
+    Path("large.txt").write_bytes((texts["grid.txt"] * 9000).encode(encoding))
+    assert samples_of("large.txt").sum() == 90000
+
+
+@pytest.mark.parametrize(
+    ("text", "quoted"),
+    [("Sobel\nby hand\n1 2\n3 5\n", ["'Sobel'", "'by hand'"]), ("x 1 3\ny 3 5\n", ["'x y'"])],
+)
+def test_what_a_kernel_file_skips_is_quoted(cli, text, quoted):
+    Path("k.txt").write_text(text)
+    for command in "run duck.png", "plan 9x9":
+        notes = " ".join(cli(f"{command} --conv k.txt --json").json["notes"])
+        assert all(part in notes for part in ["k.txt", *quoted])
 
 
 def test_large_whole_numbers_stay_exact(cli):

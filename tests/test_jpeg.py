@@ -9,6 +9,7 @@ from generators import noise
 from PIL import Image
 from support import SAMPLES, assert_same, samples_of, spawn
 
+from poolconv.formats.jpeg import decoding
 from poolconv.formats.jpeg.segments import END, HUFFMAN_TABLES, SCAN, START, Segment, Splitter
 
 PHOTO = Image.open(SAMPLES / "harbour.png").convert("RGB").crop((100, 100, 175, 153))
@@ -23,6 +24,17 @@ KINDS = {
 SPARE = b"\0\0\0\0spare bytes\0\0"
 VIDEO = b"\0\0\0\x10ftypmp42\0\0\0\0" + b"\0\0\1\0mdat\xff\xd8\xff\xe0" + noise(244).tobytes()
 MOTION = b'<Container:Directory Item:Mime="image/jpeg" Item:Mime="video/mp4" GCamera:MotionPhoto>'
+
+
+strict_only = pytest.mark.skipif(not decoding.simplejpeg, reason="needs the strict decoder")
+
+
+@pytest.fixture(params=[pytest.param(True, marks=strict_only), False], ids=["strict", "lenient"])
+def is_strict(request, monkeypatch):
+    """With simplejpeg, where that is installed, and without it."""
+    if not request.param:
+        monkeypatch.setattr(decoding, "simplejpeg", None)
+    return request.param
 
 
 def jpeg(image=PHOTO, mode="RGB", format="jpeg", **settings):
@@ -58,14 +70,15 @@ QUIRKS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("quirks", [*([name] for name in QUIRKS), list(QUIRKS)], ids=str)
-def test_quirks_change_no_pixel(cli, kind, quirks):
+def test_quirks_change_no_pixel(cli, is_strict, kind, quirks):
     data = intact = jpeg(**KINDS[kind])
     for name in quirks:
         data = QUIRKS[name](data)
     Path("in.jpg").write_bytes(data)
     notes = cli("flip in.jpg -o out.npy --json").json["notes"]
     assert_same(np.load("out.npy"), np.asarray(Image.open(io.BytesIO(intact)))[:, ::-1])
-    assert any("spare bytes" in note for note in notes) == (len(data) > len(intact))
+    if is_strict or "no end" in quirks:
+        assert any("spare bytes" in note for note in notes) == (len(data) > len(intact))
 
 
 def test_a_webcam_frame_without_tables():
@@ -77,13 +90,16 @@ def test_a_webcam_frame_without_tables():
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("quirk", QUIRKS)
-def test_a_quirk_hides_no_damage(cli, kind, quirk):
+def test_a_quirk_hides_no_damage(cli, is_strict, kind, quirk):
     data = jpeg(**KINDS[kind])
     last_scan = data.rindex(b"\xff\xda")
     middle = (last_scan + len(data)) // 2
     missing_rows = data[:middle] + END
     bad_codes = data[:middle] + b"\xff\0" * 20 + data[middle + 40 :]
-    for broken in missing_rows, bad_codes, data[:last_scan] + END:
+    damaged = [missing_rows, bad_codes, data[:last_scan] + END]
+    if not is_strict:  # Then bad codes go unseen, and spare bytes after a cut are such.
+        damaged = damaged[2:] if quirk == "spare at end" else damaged[::2]
+    for broken in damaged:
         lacks_a_scan = broken.count(b"\xff\xda") < data.count(b"\xff\xda")
         quirky = QUIRKS[quirk](broken)
         # With its end marker, a progression may stop early.
@@ -91,6 +107,35 @@ def test_a_quirk_hides_no_damage(cli, kind, quirk):
         assert "corrupt JPEG" in cli.refuses("flip bad.jpg")
 
 
+@pytest.mark.parametrize("kind", ["plain", "grey", "optimised", "progressive"])
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.9])
+def test_an_unfinished_download_is_refused(cli, is_strict, kind, share):
+    data = jpeg(Image.fromarray(noise((96, 96, 3))), **{"quality": 90} | KINDS[kind])
+    Path("bad.jpg").write_bytes(data[: int(share * len(data))].ljust(len(data), b"\0"))
+    assert "corrupt JPEG" in cli.refuses("flip bad.jpg")
+
+
+def test_a_picture_that_ends_in_grey_is_whole(is_strict):
+    Path("in.jpg").write_bytes(flat(128))
+    assert (samples_of("in.jpg") == 128).all()
+
+
+def test_a_progression_may_stop_early_if_it_is_marked_as_ended(is_strict):
+    data = jpeg(progressive=True)
+    Path("in.jpg").write_bytes(data[: data.rindex(b"\xff\xda")] + END)
+    np.testing.assert_allclose(samples_of("in.jpg"), np.asarray(Image.open("in.jpg")), atol=3)
+
+
+@pytest.mark.parametrize(("unit", "dpi"), [(None, None), (1, None), (2, 150)])
+def test_a_resolution_needs_a_unit(cli, unit, dpi):
+    exif = Image.Exif()
+    exif.update({282: 300.0, 283: 300.0} | ({296: unit} if unit else {}))
+    Path("in.jpg").write_bytes(jpeg(exif=exif))
+    cli("pool in.jpg -o out.png")
+    assert Image.open("out.png").info.get("dpi") == (dpi and pytest.approx((dpi, dpi), 1e-3))
+
+
+@strict_only
 def test_blocks_left_over_are_damage_and_not_spare_bytes(cli):
     data = jpeg()
     size = PHOTO.height.to_bytes(2) + PHOTO.width.to_bytes(2)
@@ -98,12 +143,12 @@ def test_blocks_left_over_are_damage_and_not_spare_bytes(cli):
     assert "corrupt JPEG" in cli.refuses("flip bad.jpg")
 
 
-def test_unusual_sampling_is_read_and_checked(cli):
+def test_unusual_sampling_is_read_and_checked(cli, is_strict):
     """Six blocks to a unit, as in 4:2:0, but the luma's lie in a column."""
     data = jpeg(Image.fromarray(noise((32, 32, 3)))).replace(b"\3\1\x22", b"\3\1\x14", 1)
     Path("in.jpg").write_bytes(data)
     assert_same(samples_of("in.jpg"), np.asarray(Image.open("in.jpg")))
-    Path("bad.jpg").write_bytes(data[:-100] + END)
+    Path("bad.jpg").write_bytes(data[: -100 if is_strict else -400] + END)
     assert "corrupt JPEG" in cli.refuses("flip bad.jpg")
 
 

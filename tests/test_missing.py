@@ -173,3 +173,13 @@ def test_save_steps_fails_before_anything_is_written(cli):
     for shape in (4, 4), (6, 6):
         tifffile.imwrite("in.tif", noise(shape), append=True)
     assert "--frame" in cli.refuses("pool in.tif --save-steps steps")
+
+
+@pytest.mark.parametrize("output", ["out.tif --dtype uint8", "out.png --dtype uint8", "out.bmp"])
+@pytest.mark.parametrize("dtype", ["u2", "i4"])
+def test_labels_are_neither_scaled_nor_clipped(cli, output, dtype):
+    tifffile.imwrite("in.tif", np.array([[1, 1, 7, 7]] * 2, dtype))
+    cli(f"pool in.tif --method mode -o {output}")
+    assert samples_of(output.split()[0], palette="indices").tolist() == [[1, 7]]
+    tifffile.imwrite("in.tif", np.array([[1, 1, 300, 300]] * 2, dtype))
+    assert "cannot hold the label 300" in cli.refuses(f"pool in.tif --method mode -o {output}")

@@ -177,3 +177,28 @@ def test_step_values_are_checked_before_any_write():
     Path("in.pgm").write_bytes(b"P5 2 1 255\nABP5 1 1 255\nC")
     with Job("in.pgm", [Flip()], Options()) as job, pytest.raises(PoolconvError, match="--frame"):
         job.check_values()
+
+
+def gif_of_dots(width, height, frames=1):
+    """Each frame is one pixel of index 0, at the top left. The background has index 1."""
+    screen = struct.pack("<6s2H3B", b"GIF89a", width, height, 0x80, 1, 0) + bytes(range(1, 7))
+    return screen + (struct.pack("<c4HB", b",", 0, 0, 1, 1, 0) + b"\2\2\x44\1\0") * frames + b";"
+
+
+def test_a_still_gif_lies_on_its_background_as_an_animation_does():
+    Path("in.gif").write_bytes(gif_of_dots(2, 1))
+    assert samples_of("in.gif").tolist() == [[[1, 2, 3], [4, 5, 6]]]
+
+
+@pytest.mark.parametrize(("side", "frames"), [(12000, 1), (4000, 100)])
+def test_a_tiny_gif_with_a_huge_screen_is_refused(cli, side, frames):
+    Path("in.gif").write_bytes(gif_of_dots(side, side, frames))
+    assert "far too little data" in cli.refuses("pool in.gif")
+
+
+def test_a_webp_with_an_impossible_canvas_is_refused(cli):
+    animate("in.webp", noise((2, 20, 20, 3)))
+    data = bytearray(Path("in.webp").read_bytes())
+    data[26] = 0x7F
+    Path("in.webp").write_bytes(data)
+    assert "8323092x20 canvas" in cli.refuses("pool in.webp")

@@ -318,13 +318,14 @@ def make_large(kind, count):
         ("tiles", "flip large --axis vertical -o out.tif"),
         ("npy", "pool - --method avg --size global -o out.npy"),
         ("frames", "pool - -o -"),
+        ("npy", "explain large --pool avg,size=global --row 0 --col 0"),
     ],
 )
 def test_memory_does_not_grow_with_the_input(kind, arguments):
     peaks = []
     for count in 6, 30:
         make_large(kind, count)
-        command = [sys.executable, "-S", "-c", PEAK, *COMMAND, *arguments.split(), "-j", "2", "-q"]
+        command = [sys.executable, "-S", "-c", PEAK, *COMMAND, *arguments.split(), "-j2", "--json"]
         piped = Path("large").read_bytes() if " - " in arguments else b""
         peaks.append(
             int(subprocess.run(command, input=piped, capture_output=True, check=True).stdout)

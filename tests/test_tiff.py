@@ -187,3 +187,28 @@ def test_predicted_floats_in_tiles(cli, dtype, byteorder, planarconfig, size):
     tifffile.imwrite("in.tif", stored, photometric="rgb", planarconfig=planarconfig, **packing)
     cli("flip in.tif --axis vertical -o out.npy")
     assert np.load("out.npy").tolist() == image[::-1].tolist()
+
+
+@pytest.mark.parametrize("compression", ["zlib", "lzw", "packbits", "zstd"])
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+@pytest.mark.parametrize("damage", ["short", "wide"])
+def test_no_zeros_are_invented_for_a_short_strip(cli, compression, tile, damage):
+    tifffile.imwrite("in.tif", noise((32, 32)), compression=compression, tile=tile, metadata=None)
+    with tifffile.TiffFile("in.tif", mode="r+b") as file:
+        page = file.pages.first
+        if damage == "wide":
+            page.tags["TileWidth" if tile else "ImageWidth"].overwrite(20 if tile else 40)
+        else:
+            first, *others = page.databytecounts
+            page.tags["TileByteCounts" if tile else "StripByteCounts"].overwrite(
+                [first // 2, *others]
+            )
+    assert "corrupt TIFF" in cli.refuses("flip in.tif")
+
+
+def test_an_ndpi_slide_is_unsupported_not_corrupt(cli):
+    tags = [(65420, "I", 1, 1), (271, "s", 0, "Hamamatsu"), (65426, "I", 2, (600, 700))]
+    tifffile.imwrite(
+        "in.tif", noise((16, 16, 3)), compression="jpeg", extratags=tags, metadata=None
+    )
+    assert "unsupported NDPI" in cli.refuses("flip in.tif")

@@ -11,7 +11,7 @@ from PIL import Image
 from support import assert_same, grid
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from poolconv import Activation, Conv, Flip, Pool, PoolconvError, apply, plan
+from poolconv import Activation, Conv, Flip, Pool, PoolconvError, Scale, apply, plan
 from poolconv.engine.pool import networks, sorting
 from poolconv.engine.rounding import Rounding
 from poolconv.engine.values import Values
@@ -245,3 +245,24 @@ def test_the_api_names_a_wrong_argument(call, message):
 
 def test_plan_takes_a_single_step():
     assert plan((4, 4), Pool()).output == (2, 2, 1)
+
+
+def test_halves_are_exact_under_many_different_counts():
+    """The windows hold 16 to 49 pixels, whose common multiple is 176400."""
+    images, common = noise((3000, 8, 8)) % 8 * 35, 176400
+    padded = np.pad([images, np.ones_like(images)], [(0, 0), (0, 0), (3, 3), (3, 3)])
+    sums, counts = sliding_window_view(padded, (7, 7), (2, 3)).sum(axis=(4, 5), dtype=int)
+    means = sliding_window_view(sums * (common // counts), (3, 3), (1, 2))
+    numerators = (means * [[0, -1, 0], [-1, 5, -1], [0, -1, 0]]).sum(axis=(3, 4))
+    assert np.count_nonzero(2 * numerators % (2 * common) == common) > 100
+    steps = [Pool("avg", 7, stride=1, padding=3), Conv("sharpen")]
+    result = apply(images[..., None], steps, dtype="i4", layout="hwc")
+    np.testing.assert_array_equal(result[..., 0], np.rint(numerators / common))
+
+
+@pytest.mark.parametrize("first", [[Conv("0")], [Conv("-1"), Activation("relu")]])
+@pytest.mark.parametrize(
+    "step", [Conv("300"), Conv("70000,1"), Scale(300), Activation("leaky-relu", slope=0.001)]
+)
+def test_large_weights_on_values_that_can_only_be_zero(first, step):
+    assert not apply(noise((4, 4)), [*first, step]).any()

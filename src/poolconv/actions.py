@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from poolconv.errors import PoolconvError, UsageError, context
+from poolconv.errors import PoolconvError, UsageError, context, option
 from poolconv.options import Options
 from poolconv.pipeline.computation import Computation
 from poolconv.pipeline.job import Job, Progress
@@ -75,7 +75,7 @@ def explain_image(
         check_figure(figure, _inputs(steps, image))
     with _first_frame(image, steps, options, alpha) as (frame, is_only):
         if not is_only:
-            raise PoolconvError("it has several frames; choose one with --frame")
+            raise PoolconvError(f"it has several frames; choose one with {option('frame')}")
         explanation = explain(frame, Cell(*cell))
         if figure is None:
             return explanation
@@ -139,12 +139,10 @@ def _first_frame(
         raise UsageError("there are no steps to show")
     if isinstance(image, str | os.PathLike):
         source = os.fspath(image)
-        with (
-            one_blas_thread(),
-            Job(source, steps, options, inspected=True) as job,
-            context(shown(source, "input")),
-        ):
-            yield job.first_frame(), job.frames == 1
+        with one_blas_thread(), Job(source, steps, options, inspected=True) as job:
+            with context(shown(source, "input")):
+                yield job.first_frame(), job.frames == 1
+            job.check_unchanged()
     else:
         with one_blas_thread(), opened(image, options, alpha=alpha) as subject:
             frame = subject.frame(0, steps)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,9 +15,8 @@ from poolconv.engine.execute import Execution
 from poolconv.engine.rounding import Rounding
 from poolconv.engine.values import Values
 from poolconv.errors import PoolconvError
-from poolconv.image.arrays import Array, full_scale
-from poolconv.image.given import given_frames
-from poolconv.image.layouts import from_frames
+from poolconv.image.arrays import full_scale
+from poolconv.image.given import given_frames, is_data_array
 from poolconv.options import Options
 from poolconv.pipeline.computation import compile_plan
 from poolconv.pipeline.outputs import Outputs
@@ -28,7 +26,7 @@ from poolconv.planning.plan import plan
 from poolconv.runtime.blas import one_blas_thread
 from poolconv.runtime.heap import encourage_reuse
 from poolconv.runtime.threads import thread_count
-from poolconv.steps import Step, as_steps
+from poolconv.steps import STEPS, Step, as_steps
 from poolconv.steps.sliding import as_whole
 
 if TYPE_CHECKING:
@@ -38,6 +36,8 @@ if TYPE_CHECKING:
     from poolconv.pipeline.explain import Explanation
     from poolconv.views.figure.figure import Figure
 
+_WITHOUT_OPTIONS = {"alpha": "`alpha=False`", "gray": "a grey image"}
+
 
 def apply(
     image: ArrayLike,
@@ -46,35 +46,39 @@ def apply(
     dtype: DTypeLike | None = None,
     layout: str | None = None,
     alpha: bool | None = None,
+    nodata: float | str | None = None,
     jobs: int | None = None,
     max_pixels: int = HELD_PIXELS,
-) -> Array:
+) -> Any:
     """Take an array through the steps.
 
     Args:
         image: One axis is a row, two are a grid, a third is channels, and a fourth, leading one
             is frames. A masked array's hidden samples are missing. A Pillow image is read as its
-            file would be.
+            file would be, and an xarray `DataArray` by its dimensions and its `_FillValue`.
         steps: What is done, in order.
         dtype: Round half to even and clip into this type.
-        layout: "hwc" if the channels come last, "chw" if they come before the rows. It is needed
-            where the shape leaves that in doubt.
+        layout: "hwc" if the channels come last, "chw" if they come before the rows, or a letter
+            from "tzcyx" for each axis. It is needed where the shape leaves the axes in doubt.
         alpha: Whether the last channel is coverage, not colour. A Pillow image says so itself.
+        nodata: The value of missing samples, or "none" if all are data.
         jobs: Threads. By default, one for each CPU.
         max_pixels: Refuse an input or output larger than this.
 
     Returns:
         A new array. Without `dtype` it has the values themselves: signed, unrounded, and in a
-        type that holds them. It is masked if the image is.
+        type that holds them. It is masked if samples can be missing. A `DataArray` gives a
+        `DataArray`.
 
     >>> from poolconv import Conv
     >>> apply(np.array([0, 0, 200, 200, 0, 0], np.uint8), Conv("-2,0,2"))
     array([ 400,  400, -400, -400], dtype=int16)
     """
     encourage_reuse()
-    with _naming_keywords(), one_blas_thread():
-        options = Options(layout=layout, jobs=jobs, dtype=_name_of(dtype))
-        frames, alpha, layout, ndim = given_frames(image, options.layout, alpha)
+    with _naming_keywords(apply), one_blas_thread():
+        options = Options(layout=layout, jobs=jobs, dtype=_name_of(dtype), nodata=nodata)
+        given = given_frames(image, options.layout, alpha, options.nodata)
+        frames, alpha = given.frames, given.alpha
         stored_as = options.dtype and np.dtype(options.dtype)
         planned = plan(frames.shape[1:], steps, alpha=alpha, max_pixels=max_pixels)
         values = Values.of(
@@ -89,7 +93,12 @@ def apply(
         rounding = Rounding.none(program.values)
         rounding = rounding._replace(dtype=stored_as or rounding.dtype)
         result = Execution(program, thread_count(options.jobs), rounding).array(frames)
-    return from_frames(result, layout, ndim)
+        result = given.layout.from_frames(result)
+        if not is_data_array(image):
+            return result
+        from poolconv.pipeline.labelled import as_data_array
+
+        return as_data_array(result, image, given, planned, is_typed=dtype is not None)
 
 
 def process(
@@ -141,7 +150,7 @@ def explain(
         col: Its column.
         options: How to read the image.
         channel: Its channel.
-        layout: "hwc" or "chw", as for `apply`.
+        layout: As for `apply`.
         alpha: Whether an array's last channel is coverage, not colour.
         figure: A .png, .svg or .gif file in which to draw the explanation.
 
@@ -152,7 +161,7 @@ def explain(
     >>> explain([[1, 2, 4, 8]], Conv("-1,1"), 0, 2)
     <Explanation: 4 at row 0, column 2, channel 0>
     """
-    with _naming_keywords():
+    with _naming_keywords(explain):
         cell = as_whole("row", row, 0), as_whole("col", col, 0), as_whole("channel", channel, 0)
         options = _with_layout(options, layout)
         return explain_image(image, as_steps(steps), options, cell, _path(figure), alpha)
@@ -173,7 +182,7 @@ def figure(
             unless `options` chooses another.
         steps: What is done, in order.
         options: How to read the image.
-        layout: "hwc" or "chw", as for `apply`.
+        layout: As for `apply`.
         alpha: Whether an array's last channel is coverage, not colour.
 
     Returns:
@@ -184,7 +193,7 @@ def figure(
     >>> figure([[1, 3, 2, 0], [4, 6, 1, 1]], Pool("max"))
     <Figure: pool max,size=2,stride=2>
     """
-    with _naming_keywords():
+    with _naming_keywords(figure):
         return draw_image(image, as_steps(steps), _with_layout(options, layout), alpha)
 
 
@@ -208,7 +217,7 @@ def check(
             results of the steps, numbered as `save_steps` numbers them.
         options: How to read the image.
         tolerance: The largest error that is no difference. By default, their type decides.
-        layout: "hwc" or "chw", for the image and for their result.
+        layout: As for `apply`. It holds for the image and for their result.
         alpha: Whether an array's last channel is coverage, not colour.
         figure: A .png, .svg or .gif file in which to draw both results, and where they differ.
 
@@ -219,7 +228,7 @@ def check(
     >>> check([[1, 2, 4, 8]], Conv("-1,1"), [[-1, -2, -4]])
     <check: 3 of 3 values differ at step 1; cause: flip-kernel>
     """
-    with _naming_keywords():
+    with _naming_keywords(check):
         steps, options = as_steps(steps), _with_layout(options, layout)
         return check_image(image, steps, expected, options, tolerance, _path(figure), alpha)
 
@@ -241,10 +250,23 @@ def _name_of(dtype: DTypeLike | None) -> str | None:
 
 
 @contextmanager
-def _naming_keywords() -> Iterator[None]:
-    """Messages name the way out by its option. For an array, that is a keyword."""
+def _naming_keywords(function: Callable[..., object]) -> Iterator[None]:
+    """Messages name the way out by its option. Here that is spelled as the function takes it."""
+
+    def spell(name: str, value: str) -> str:
+        from inspect import signature
+
+        keyword, keywords = name.replace("-", "_"), signature(function).parameters
+        if name in STEPS:
+            return f"`{STEPS[name].__name__}({repr(value) if value else '...'})`"
+        if "options" in keywords and (keyword not in keywords or name == "alpha"):
+            setting = "True" if isinstance(getattr(Options, keyword), bool) else "..."
+            return f"`Options({keyword}={repr(value) if value else setting})`"
+        if name in _WITHOUT_OPTIONS:
+            return _WITHOUT_OPTIONS[name]
+        return f"`{keyword}={value!r}`" if value else f"`{keyword}`"
+
     try:
         yield
     except PoolconvError as error:
-        message = re.sub(r"--([a-z][a-z-]+)", lambda m: f"`{m[1].replace('-', '_')}`", str(error))
-        raise type(error)(message) from None
+        raise type(error)(error.spelled(spell)) from None

@@ -1,7 +1,8 @@
 """The errors that users see. Each message is one line: the cause, then the way out."""
 
 import os
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 _OTHER_LIBRARIES_NAMES = {
@@ -20,11 +21,20 @@ _NOT_BUILT = {
     ("conv key", name): "transposed convolution"
     for name in ("transpose", "transposed", "output-padding")
 }
+_OPTION = re.compile("\0([a-z-]+)=([^\0]*)\0")  # No file's name can hold a NUL.
 _LEAST_LIKENESS = 0.75  # One wrong letter in four.
 
 
 class PoolconvError(ValueError):
     """This input cannot be read, taken through the steps, or written."""
+
+    def __init__(self, message: str = "") -> None:
+        self.marked = message  # It still shows which words name an `option`.
+        super().__init__(self.spelled(lambda name, value: f"--{name} {value}".rstrip()))
+
+    def spelled(self, spell: Callable[[str, str], str]) -> str:
+        """The message, with each option that it names as `spell` gives its name and value."""
+        return _OPTION.sub(lambda found: spell(found[1], found[2]), self.marked)
 
 
 class UsageError(PoolconvError):
@@ -45,11 +55,16 @@ def context(
     except unless:
         raise
     except PoolconvError as error:
-        raise (kind or type(error))(f"{label}: {error}") from None
+        raise (kind or type(error))(f"{label}: {error.marked}") from None
     except OSError as error:
         if isinstance(error, BrokenPipeError):
             raise
         raise (kind or PoolconvError)(f"{label}: {error.strerror or error}") from error
+
+
+def option(name: str, value: str = "") -> str:
+    """An option in a message, marked so that Python's functions can name a keyword instead."""
+    return f"\0{name}={value}\0"
 
 
 def excerpt(text: str) -> str:
@@ -89,7 +104,7 @@ def describe(error: Exception, source: str) -> str:
     """One line for anything that went wrong with an input."""
     if isinstance(error, PoolconvError):
         return str(error)
-    if isinstance(error, MemoryError):
+    if isinstance(error, MemoryError) or "can't start new thread" in str(error):
         return f"{source}: not enough memory; try fewer --jobs, or one --frame"
     failure = f"{source}: poolconv itself failed ({type(error).__name__}: {error})"
     if os.environ.get("POOLCONV_DEBUG", "0") in ("", "0"):

@@ -21,7 +21,7 @@ class Options:
         palette: Whether a palette picture is read as its "indices" or its "colours".
         gray: Convert RGB to grey first.
         frame: Take only this frame or page, counting from 0.
-        layout: The axes of NPY arrays, in and out: "hwc" or "chw".
+        layout: The axes of NPY arrays, in and out: "hwc", "chw", or letters from "tzcyx".
         max_pixels: Refuse larger inputs. By default, only what is held whole has a low limit.
         strict: Fail, before writing, if any pixel would be dropped.
         dry_run: Report from the headers, and write nothing.
@@ -51,10 +51,25 @@ class Options:
         for name, least in ("quality", 1), ("frame", 0), ("max_pixels", 1), ("jobs", 1):
             if (value := getattr(self, name)) is not None and value < least:
                 raise UsageError(f"{name.replace('_', '-')} must be at least {least}, not {value}")
+        if self.layout is not None:
+            object.__setattr__(self, "layout", _parse_layout(self.layout))
         if isinstance(self.nodata, str):
             object.__setattr__(self, "nodata", _parse_nodata(self.nodata))
         if self.quality is not None and self.quality > 100:
             raise UsageError(f"quality must be at most 100, not {self.quality}")
+
+
+def _parse_layout(text: str) -> str:
+    layout = str(text).strip().lower()
+    letters = set(layout)
+    if layout in ("hwc", "chw") or (
+        len(letters) == len(layout) and {*"yx"} <= letters <= {*"tzcyx"}
+    ):
+        return layout
+    raise UsageError(
+        f"unknown layout {excerpt(str(text))}; give hwc or chw, or a letter from tzcyx for each "
+        "axis, with y and x among them"
+    )
 
 
 def _parse_nodata(text: str) -> float | str:

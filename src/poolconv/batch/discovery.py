@@ -1,6 +1,8 @@
 """Finding the inputs, and the name that each takes under the output folder."""
 
+import json
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,10 +21,15 @@ class Found(NamedTuple):
 
 
 def split_list(data: bytes, null: bool) -> list[str]:
-    if not null and b"\0" in data:
+    if null:
+        return [os.fsdecode(name) for name in data.split(b"\0") if name]
+    try:
+        text = data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeError:
+        raise UsageError("the list of files is not text; if its names end in NUL, add -0") from None
+    if "\0" in text:
         raise UsageError("the list of files holds NUL characters; add -0")
-    names = data.split(b"\0") if null else data.removeprefix(b"\xef\xbb\xbf").splitlines()
-    return [os.fsdecode(name) for name in names if name]
+    return [name for name in re.split("[\r\n]", text) if name]
 
 
 @dataclass

@@ -11,9 +11,11 @@ import numpy as np
 
 from poolconv.batch.pairing import Entry
 from poolconv.errors import PoolconvError
+from poolconv.formats.npy import count_axes
 from poolconv.formats.reading import Input
 from poolconv.image.arrays import Array, split
 from poolconv.image.frames import rows_in_band
+from poolconv.image.layouts import layout_of_result
 from poolconv.options import Options
 from poolconv.pipeline.report import Report
 from poolconv.runtime.files import is_finished
@@ -35,18 +37,20 @@ def check_unchanged(
     entries: Sequence[Entry], redo: Callable[[Entry], Report], options: Options
 ) -> None:
     """Fail unless `redo` gives what these outputs hold. The first that is not blank decides."""
-    reading = Options(layout=options.layout or "hwc", max_pixels=options.max_pixels)
     errors = []
     for source, output in entries:
         with TemporaryDirectory(prefix="poolconv-") as folder:
             again = os.path.join(folder, os.path.basename(output))
             if error := redo(Entry(source, again)).error:
                 errors.append(error)
-            elif not _hold_the_same(output, again, reading):
+                continue
+            layout = layout_of_result(options.layout, count_axes(again))
+            reading = Options(layout=layout, max_pixels=options.max_pixels)
+            if not _hold_the_same(output, again, reading):
                 raise PoolconvError(
                     f"{output} is not what this command makes of {source}; {_WAY_OUT}"
                 )
-            elif not _is_blank(again, reading):
+            if not _is_blank(again, reading):
                 return
     if errors and len(errors) == len(entries):
         raise PoolconvError(

@@ -55,7 +55,7 @@ def _start_worker() -> None:
     """Ctrl-C is the parent's to handle. A worker leaves when told to, or with the parent."""
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: startup.leave(0))
+    startup.on_termination(lambda _: startup.leave(0))
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     if hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)

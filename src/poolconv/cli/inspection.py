@@ -40,7 +40,7 @@ def _plan(source: str, steps: list[Step], options: Options) -> Plan:
 
         with Job(source, steps, options) as job:
             return job.plan
-    if options.layout == "chw" and len(shape) == 3:
+    if options.layout in ("chw", "cyx") and len(shape) == 3:
         height, channels, width = shape  # If it was typed as CxHxW.
         raise UsageError(
             "--layout is for NPY files, and a size is always WIDTHxHEIGHTxCHANNELS; "

@@ -1,7 +1,6 @@
 """Running one command, and turning whatever happens into one line and an exit status."""
 
 import io
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -10,8 +9,9 @@ import click
 
 from poolconv.cli import output
 from poolconv.cli.commands import poolconv
-from poolconv.cli.output import CLOSED_PIPE, FAILED, INTERRUPTED, TERMINATED, WRONG_USAGE
+from poolconv.cli.output import CLOSED_PIPE, FAILED, INTERRUPTED, SIGNALLED, WRONG_USAGE
 from poolconv.errors import PoolconvError, UsageError, describe
+from poolconv.runtime.startup import on_termination
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -21,7 +21,7 @@ def run(arguments: Sequence[str]) -> int:
             stream.reconfigure(errors="backslashreplace")
     if not sys.warnoptions:
         warnings.simplefilter("ignore")  # Libraries' warnings are for programmers.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    on_termination(lambda number: sys.exit(SIGNALLED + number))
     try:
         status = poolconv.main(
             arguments, "poolconv", standalone_mode=False, windows_expand_args=False

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     from poolconv.views.text.tables import View
 
-FAILED, WRONG_USAGE, INTERRUPTED, CLOSED_PIPE, TERMINATED = 1, 2, 130, 141, 143
+FAILED, WRONG_USAGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+SIGNALLED = 128  # Plus the signal's number.
 
 
 class ClosedPipeError(Exception):

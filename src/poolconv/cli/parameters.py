@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from poolconv.choices import CHOICES
+from poolconv.choices import CHOICES, LAYOUTS
 from poolconv.cli.parsing import completing
 
 PATH = click.Path(readable=False, allow_dash=True)  # Checked later, so one bad file stops no batch.
@@ -50,7 +50,12 @@ READING = [
         "--nodata", metavar="V|none", help="The value of missing samples. Default: the file's."
     ),
     _choice("palette", "How to read a palette picture. Default: indices for mode and flips."),
-    _choice("layout", "Axes of NPY arrays, in and out. Default: hwc."),
+    _valued(
+        "--layout",
+        metavar="AXES",
+        help="Axes of NPY arrays, in and out: hwc, chw, or letters from tzcyx, such as zyx.",
+        shell_complete=completing(LAYOUTS),
+    ),
     _choice("alpha", "Whether alpha weighs the colours (default) or is a plain channel."),
     _valued(
         "--max-pixels",

@@ -9,8 +9,9 @@ import numpy as np
 
 from poolconv.engine.blocks import compact, copy_pixels
 from poolconv.engine.values import Values, exact_float, holds
-from poolconv.errors import PoolconvError
+from poolconv.errors import PoolconvError, option
 from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, full_scale, limits
+from poolconv.image.nodata import equals_nodata
 
 _MANTISSAS = 1 << 23  # Of float32.
 
@@ -53,6 +54,7 @@ class Rounding(NamedTuple):
     marking: Marking | None = None  # Given if samples can be missing.
     divides: bool = True
     rule: str = "half-even"
+    may_clip: bool = True
 
     @classmethod
     def none(cls, values: Values) -> "Rounding":
@@ -87,7 +89,10 @@ class Rounding(NamedTuple):
 
     def _mark(self, marking: Marking, missing: Array, stored: Array, out: Array) -> None:
         colours = slice(stored.shape[2] - (self.opaque is not None and not self.flatten))
-        if marking.is_nodata and ((stored == marking.fill) > missing)[:, :, colours].any():
+        if (
+            marking.is_nodata
+            and (equals_nodata(stored, marking.fill) > missing)[:, :, colours].any()
+        ):
             raise NodataTakenError(
                 f"a result equals {marking.fill}, which marks missing samples; use a wider --dtype"
             )
@@ -129,7 +134,12 @@ class Rounding(NamedTuple):
                 low, high = self._measured(block, values, may_be_negative=low < 0)
         counts = Counts()
         if low < least or high > most:
-            block, counts = clip(compact(block), least, most)
+            unclipped, (block, counts) = block, clip(compact(block), least, most)
+            if any(counts) and not self.may_clip:
+                label = unclipped.max() if counts.high else unclipped.min()
+                raise PoolconvError(
+                    f"{self.dtype} cannot hold the label {label}; write a wider type, as TIFF can"
+                )
         copy_pixels(out, block)
         return counts
 
@@ -163,7 +173,8 @@ class Rounding(NamedTuple):
         is_blurred = values.is_fraction and not exact_float(max(-low, high) * values.divisor)
         if is_blurred and self.dtype.itemsize == 8 and not exact_float(2 * max(-low, high)):
             raise PoolconvError(
-                "these fractions have too many digits to round exactly; use --dtype float64"
+                "these fractions have too many digits to round exactly; "
+                f"use {option('dtype', 'float64')}"
             )
         return low, high
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolconv.errors import PoolconvError
+from poolconv.errors import PoolconvError, option
 from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, limits
 
 INT64 = np.dtype("i8")
@@ -172,5 +172,6 @@ def fits_64_bits(block: Array, gain: Gain, bias: float = 0) -> bool:
 def check_no_overflow(block: Array, gain: Gain, bias: float = 0) -> None:
     if not fits_64_bits(block, gain, bias):
         raise PoolconvError(
-            "these values could outgrow 64-bit integers; use --dtype float64 to allow rounding"
+            "these values could outgrow 64-bit integers; "
+            f"use {option('dtype', 'float64')} to allow rounding"
         )

@@ -6,6 +6,7 @@ from contextlib import suppress
 from poolconv.image.header import Resolution
 
 _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _UNIT = 274, 282, 283, 296
+_UNITS: dict[float, str] = {2: "inch", 3: "cm"}
 _SHORT, _LONG, _RATIONAL, _BYTES = 3, 4, 5, 7
 
 
@@ -16,7 +17,8 @@ def orientation(exif: bytes | None) -> int:
 def resolution(exif: bytes | None) -> Resolution | None:
     tags = numbers(exif)
     x, y = tags.get(_X_RESOLUTION), tags.get(_Y_RESOLUTION)
-    return Resolution(x, y, "cm" if tags.get(_UNIT) == 3 else "inch") if x and y else None
+    unit = _UNITS.get(tags.get(_UNIT, 0), "")
+    return Resolution(x, y, unit) if x and y and (unit or x != y) else None
 
 
 def byte_order(block: bytes) -> str:

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import IO, cast
 
 import numpy as np
 from numpy.lib import format as npy_format
 
+from poolconv.errors import PoolconvError
 from poolconv.formats.raw import RawSeries
 from poolconv.formats.reader import Reader, corrupt
 from poolconv.formats.writer import Writable, Writer, all_bands
-from poolconv.geometry import Shape
 from poolconv.image.arrays import UINT8, Array
 from poolconv.image.frames import ArraySeries, ConvertedSeries, Frame, Series
 from poolconv.image.header import Header
-from poolconv.image.layouts import as_frames, from_frames
-from poolconv.image.npy import NpyHeader, read_npy_header
+from poolconv.image.layouts import Layout, written_layouts
+from poolconv.image.npy import read_npy_header
+from poolconv.options import Options
 from poolconv.runtime.files import rewritable
 
 _HELD_FRAME_BYTES = 2 << 20
@@ -23,29 +25,35 @@ _HELD_FRAME_BYTES = 2 << 20
 
 class NpyReader(Reader):
     def read_headers(self) -> Sequence[Series]:
-        source, layout = self.source, self.options.layout
+        source = self.source
         stored = read_npy_header(cast(IO[bytes], source))
         if source.size is not None:
             stored.check_length(source.size - source.tell())
-        frames, *shape = as_frames(_stand_in(stored.shape), layout).shape
+        layout = Layout.of(stored.shape, self.options.layout)
         dtype = UINT8 if stored.dtype == bool else stored.dtype
         header = Header(
             self.format,
-            Shape(*shape),
+            layout.shape,
             dtype.newbyteorder("="),
-            frames,
+            layout.frames,
             maxval=1 if stored.dtype == bool else None,
+            stack=layout.stack,
             ndim=len(stored.shape),
         )
-        if stored.fortran_order:  # Its rows are spread over the whole file.
-            return [ArraySeries(header, lambda: self._load_whole(stored))]
-        series = _Array(header, source, dtype, planar=layout == "chw")
+        axes = layout.long_axes
+        # The frames that lie between one channel of a frame and its next.
+        between = math.prod(map(layout.length, axes.partition("c")[2].strip("yx")))
+        has_whole_rows = axes == "x" or axes.endswith(("yx", "yxc"))
+        if stored.fortran_order or not has_whole_rows or (between > 1 and source.is_pipe):
+            return [
+                ArraySeries(
+                    header, lambda: layout.as_frames(stored.array(source.read(stored.nbytes + 1)))
+                )
+            ]
+        series = _Array(header, source, dtype, planar=axes.endswith("x"), planes_apart=between)
         if stored.dtype == bool:  # Any byte but 0 is true.
             return [ConvertedSeries(series, header, lambda band: band.clip(max=1))]
         return [series]
-
-    def _load_whole(self, stored: NpyHeader) -> Array:
-        return as_frames(stored.array(self.source.read(stored.nbytes + 1)), self.options.layout)
 
 
 class _Array(RawSeries):
@@ -55,40 +63,66 @@ class _Array(RawSeries):
             raise corrupt("NPY", "more follows the array; pipe one array at a time")
 
 
-class NpyWriter(Writer):
-    def write_series(self, series: Writable) -> None:
-        header, layout = series.header, self.options.layout
-        ndim = header.ndim or (4 if header.frames != 1 else 3 if layout == "chw" else 2)
-        shape = from_frames(_stand_in((header.frame_count, *header.shape)), layout, ndim).shape
-        fields = {"descr": header.dtype.str, "fortran_order": False, "shape": shape}
-        npy_format.write_array_header_1_0(self.stream, fields)
-        if layout == "chw" and header.shape.channels > 1:
-            for _, bands in series.frames(_channels_first):
-                self._write_planes(header, bands)
-        else:
-            self.stream.writelines(all_bands(series, lambda band: band.data))
+def count_axes(path: str) -> int | None:
+    """Those of the array in a file, if it holds one."""
+    with suppress(OSError, PoolconvError), open(path, "rb") as file:
+        return len(read_npy_header(file).shape)
+    return None
 
-    def _write_planes(self, header: Header, bands: Iterator[Array]) -> None:
-        """Each band has a piece of every plane, so a frame too large to hold needs seeking."""
-        plane_bytes = math.prod(header.shape[:2]) * header.dtype.itemsize
-        if plane_bytes * header.shape.channels <= _HELD_FRAME_BYTES:
-            first, *others = bands
-            self.stream.write((np.concatenate([first, *others], axis=1) if others else first).data)
-            return
+
+class NpyWriter(Writer):
+    @classmethod
+    def foresee(cls, header: Header, options: Options) -> Header:
+        _layouts(header, options)  # Fails if the layout has no place for the frames.
+        return header
+
+    def write_series(self, series: Writable) -> None:
+        header = series.header
+        coming, stored = _layouts(header, self.options)
+        fields = {"descr": header.dtype.str, "fortran_order": False, "shape": stored.lengths}
+        npy_format.write_array_header_1_0(self.stream, fields)
+        frame_bytes = header.shape.height * header.row_bytes
+        if stored.long_axes == coming.long_axes:
+            self.stream.writelines(all_bands(series, lambda band: band.data))
+        elif not stored.long_axes.endswith("yx"):
+            self._write_from_memory(series, coming, stored)
+        elif stored.long_axes == coming.long_axes[:-3] + "cyx" and frame_bytes <= _HELD_FRAME_BYTES:
+            for _, (first, *others) in series.frames(_channels_first):
+                self.stream.write((np.concatenate([first, *others], 1) if others else first).data)
+        else:
+            self._write_planes(series, coming, stored)
+
+    def _write_planes(self, series: Writable, coming: Layout, stored: Layout) -> None:
+        """Each band has a piece of each channel's plane, and those are put in their places."""
+        header = series.header
+        lengths = [1 if name in "yx" else stored.length(name) for name in stored.axes]
+        numbers = _arranged(np.arange(math.prod(lengths)).reshape(lengths), stored, coming)
+        plane_bytes = header.shape.pixels * header.dtype.itemsize
         with rewritable(self.stream) as file:
-            at = file.tell()
-            for band in bands:
-                for number, piece in enumerate(band):
-                    file.seek(at + number * plane_bytes)
-                    file.write(piece.data)
-                at += band[0].nbytes
+            start, frames = file.tell(), series.frames(_channels_first)
+            for (_, bands), planes in zip(
+                frames, numbers.reshape(header.frame_count, -1), strict=True
+            ):
+                at = start
+                for band in bands:
+                    for plane, piece in zip(planes.tolist(), band, strict=True):
+                        file.seek(at + plane * plane_bytes)
+                        file.write(piece.data)
+                    at += band[0].nbytes
+
+    def _write_from_memory(self, series: Writable, coming: Layout, stored: Layout) -> None:
+        array = np.concatenate(list(all_bands(series, lambda band: band))).reshape(coming.lengths)
+        self.stream.writelines(map(np.ndarray.tobytes, _arranged(array, coming, stored)))
+
+
+def _layouts(header: Header, options: Options) -> tuple[Layout, Layout]:
+    return written_layouts(header, options.layout, is_one_frame=options.frame is not None)
+
+
+def _arranged(array: Array, old: Layout, new: Layout) -> Array:
+    return array.transpose([old.axes.index(name) for name in new.axes])
 
 
 def _channels_first(band: Array) -> Array:
     """By way of single rows, which stay in the nearest cache."""
     return np.ascontiguousarray(np.ascontiguousarray(band.swapaxes(1, 2)).swapaxes(0, 1))
-
-
-def _stand_in(shape: tuple[int, ...]) -> Array:
-    """An array that has a shape and takes no memory."""
-    return np.broadcast_to(UINT8.type(0), shape)

@@ -12,22 +12,30 @@ from poolconv.image.header import Header
 
 
 class RawFrame(Frame):
-    """Any rows of a frame in a file. If it is `planar`, each channel lies whole after the last."""
+    """Any rows of a frame in a file. If it is `planar`, each channel lies whole, that many planes
+    after the last."""
 
     reads_at_once = True
 
     def __init__(
-        self, source: Source, offset: int, shape: Shape, dtype: DType, planar: bool
+        self,
+        source: Source,
+        offset: int,
+        shape: Shape,
+        dtype: DType,
+        planar: bool,
+        planes_apart: int = 1,
     ) -> None:
         self._source, self._offset, self._dtype = source, offset, dtype
-        self._shape, self._planar = shape, planar
+        self._shape, self._planar, self._planes_apart = shape, planar, planes_apart
 
     def read(self, rows: range) -> Array:
         height, width, channels = self._shape
         planes, samples = (channels, width) if self._planar else (1, width * channels)
         band = np.empty((planes, len(rows), samples), self._dtype)
         for number, plane in enumerate(band):
-            self._source.seek(self._offset + (number * height + rows.start) * plane[0].nbytes)
+            row = number * self._planes_apart * height + rows.start
+            self._source.seek(self._offset + row * plane[0].nbytes)
             _fill(self._source, plane)
         return band.transpose(1, 2, 0) if self._planar else band.reshape(-1, width, channels)
 
@@ -35,7 +43,16 @@ class RawFrame(Frame):
 class RawSeries(Series):
     """Frames that follow one another from where the source stands, with nothing between."""
 
-    def __init__(self, header: Header, source: Source, stored: DType, planar: bool = False) -> None:
+    def __init__(
+        self,
+        header: Header,
+        source: Source,
+        stored: DType,
+        planar: bool = False,
+        planes_apart: int = 1,
+    ) -> None:
+        """`planes_apart` frames have their first channel before any of them has its second."""
+        self._planes_apart = planes_apart
         self.header, self._source, self._stored = header, source, stored
         self._planar = planar and header.shape.channels > 1
         self._offset = None if source.is_pipe else source.tell()
@@ -46,8 +63,10 @@ class RawSeries(Series):
         shape = self.header.shape
         for number in range(self.header.frame_count):
             if self._offset is not None:
-                offset = self._offset + number * shape.height * self.header.row_bytes
-                yield RawFrame(self._source, offset, shape, self._stored, self._planar)
+                group, place = divmod(number, apart := self._planes_apart)
+                plane = group * apart * shape.channels + place
+                offset = self._offset + plane * shape.pixels * self._stored.itemsize
+                yield RawFrame(self._source, offset, shape, self._stored, self._planar, apart)
             elif self._planar:
                 planes = _fill(self._source, np.empty((shape.channels, *shape[:2]), self._stored))
                 yield WholeFrame.of(planes.transpose(1, 2, 0))

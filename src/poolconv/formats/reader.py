@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from poolconv.errors import PoolconvError, ReadError
+from poolconv.formats.maps.side_files import SideFiles
 from poolconv.formats.source import Source
 from poolconv.image.frames import Series
 from poolconv.options import Options
@@ -18,8 +19,11 @@ class Reader(ABC):
     """One input in one format. Damage may be raised as any exception, and an early end as
     `EOFError`: `reading.Input` turns each into one line, and closes the reader."""
 
-    def __init__(self, source: Source, format: str, options: Options) -> None:
+    def __init__(
+        self, source: Source, format: str, options: Options, side_files: SideFiles
+    ) -> None:
         self.source, self.format, self.options = source, format, options
+        self.side_files = side_files
         self.notes: list[str] = []  # Quirks that show only as the pixels are read.
         self.dropped: set[str] = set()  # What the file has that no output gets, such as "EXIF".
 
@@ -59,7 +63,7 @@ def decoding(title: str) -> Iterator[None]:
     except (ReadError, MemoryError):
         raise
     except PoolconvError as error:
-        raise ReadError(str(error)) from None
+        raise ReadError(error.marked) from None
     except EOFError:
         raise corrupt(title, "it is cut short") from None
     except Exception as error:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Self
 
-from poolconv.errors import ReadError
+from poolconv.errors import ReadError, context, option
+from poolconv.formats.maps.side_files import SideFiles
 from poolconv.formats.reader import corrupt, decoding
 from poolconv.formats.registry import HEAD_BYTES, recognise, suffix_of
 from poolconv.formats.source import Source
@@ -19,19 +20,37 @@ class Input:
     def __init__(self, path: str, options: Options, *, twice: bool = False) -> None:
         """With `twice`, even a pipe's frames can be read more than once."""
         source = Source.open(path)
+        self._mask: Input | None = None
         try:
             if twice:
                 source.spool()
-            self.format = recognise(source.peek(HEAD_BYTES), suffix_of(path))
-            with decoding(self.format.title):
-                self._reader = self.format.reader()(source, self.format.name, options)
+            self.format = format = recognise(source.peek(HEAD_BYTES), suffix_of(path))
+            self.side_files = format.side_files(path)
+            with decoding(format.title):
+                self._reader = format.reader()(source, format.name, options, self.side_files)
                 stored = self._reader.read_headers()
-            self.series: Sequence[Series] = [_Checked(one, self.format.title) for one in stored]
+            self.series: list[Series] = [_Checked(one, format.title) for one in stored]
+            self._read_as_maps(options)
             if options.frame is not None:
                 self.series = [OneFrame.among(self.series, options.frame)]
         except BaseException:
             source.close()
+            if self._mask:
+                self._mask.close()
             raise
+
+    def _read_as_maps(self, options: Options) -> None:
+        """Side files speak of the first series, which is all that GDAL sees."""
+        if mask := self.side_files.mask:
+            with context(mask, ReadError):
+                self._mask = Input(mask, Options())
+        for number, series in enumerate(self.series):
+            side_files = SideFiles() if number else self.side_files
+            if series.header.is_map or side_files.describe_a_map:
+                from poolconv.formats.maps.meaning import as_map
+
+                own_mask = self._mask.series[0] if self._mask and not number else None
+                self.series[number] = as_map(series, side_files, own_mask, options)
 
     @property
     def notes(self) -> list[str]:
@@ -43,8 +62,16 @@ class Input:
         """Take what is left in a pipe, so that the program that fills it does not fail."""
         self._reader.source.drain()
 
+    def check_unchanged(self) -> None:
+        """Fail if another program has written to it since it was opened."""
+        self._reader.source.check_unchanged()
+        if self._mask:
+            self._mask.check_unchanged()
+
     def close(self) -> None:
         self._reader.close()
+        if self._mask:
+            self._mask.close()
 
 
 class OneFrame(Series):
@@ -80,7 +107,7 @@ class OneFrame(Series):
 
 
 def _no_such_frame(number: int, frames: int) -> ReadError:
-    return ReadError(f"there is no frame {number}; --frame counts from 0 to {frames - 1}")
+    return ReadError(f"there is no frame {number}; {option('frame')} counts from 0 to {frames - 1}")
 
 
 class _Checked(Series):

@@ -9,7 +9,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from poolconv.errors import PoolconvError, choose, context
+from poolconv.formats.maps.side_files import SideFiles
 from poolconv.formats.unsupported import UNSUPPORTED
+from poolconv.runtime.files import STANDARD
 
 if TYPE_CHECKING:
     from poolconv.formats.reader import Reader
@@ -29,6 +31,8 @@ class Holds(Flag):
     FRAMES = auto()  # Frames that had no timing.
     SERIES = auto()  # Frames of different sizes or kinds.
     END_TO_END = auto()  # In a pipe, one picture may follow another.
+    NODATA = auto()  # A value that marks missing samples.
+    MASK = auto()  # A picture of which pixels are missing.
     NUMBERS = auto()  # Values as such, with no idea of black and white.
 
 
@@ -56,11 +60,16 @@ class Format(NamedTuple):
 
     @property
     def title(self) -> str:
-        return {"webp": "WebP", "txt": "text"}.get(self.name, self.name.upper())
+        return {"webp": "WebP", "txt": "text", "asc": "ESRI grid"}.get(self.name, self.name.upper())
 
     @property
     def is_text(self) -> bool:
+        """Whether it is a bare grid of numbers, with no header."""
         return self.writer_class == _TEXT[1]
+
+    @property
+    def is_printable(self) -> bool:
+        return self.is_text or self.name == "asc"
 
     @property
     def is_array(self) -> bool:
@@ -68,6 +77,17 @@ class Format(NamedTuple):
 
     def writes_grey_as_rgb(self, alpha: bool) -> bool:
         return self.name in (("webp", "avif", "bmp", "gif") if alpha else ("webp",))
+
+    def side_files(self, path: str) -> SideFiles:
+        """Those that GDAL would read with a file of this format."""
+        if path == STANDARD or (self.is_array and Holds.NODATA not in self.holds):
+            return SideFiles()
+        return SideFiles.of(path, is_grid=self.is_array)
+
+    def for_name(self, path: str) -> Format:
+        """The dialect that a file of this name is expected to have."""
+        is_ome = self.name == "tiff" and path.lower().endswith((".ome.tif", ".ome.tiff"))
+        return self._replace(writer_class="tiff.writer.OmeTiffWriter") if is_ome else self
 
     def rename(self, name: str) -> str:
         """The name with a suffix of this format: its own, if that is one."""
@@ -132,7 +152,7 @@ _ALL = (
         "tiff.writer.TiffWriter",
         rb"II[*+]\0|MM\0[*+]",
         channels=None,
-        holds=_STILL | Holds.ICC | Holds.FRAMES | Holds.SERIES,
+        holds=_STILL | Holds.ICC | Holds.FRAMES | Holds.SERIES | Holds.NODATA | Holds.MASK,
     ),
     _pillow("webp", rb"RIFF....WEBP", _MOVING | Holds.ICC, 16383),
     _pillow("gif", rb"GIF8[79]a", _MOVING | Holds.PALETTE, 65535),
@@ -152,6 +172,15 @@ _ALL = (
         rb"\x93NUMPY",
         channels=None,
         holds=Holds.NUMBERS | Holds.ALPHA | Holds.FRAMES,
+    ),
+    Format(
+        "asc",
+        (".asc",),
+        "maps.esri.EsriReader",
+        "maps.esri.EsriWriter",
+        rb"(?i)(\xef\xbb\xbf)?\s*(ncols|nrows|[xy]llc(orner|enter)|cellsize)[ \t]+[-+.\d]",
+        channels=(1,),
+        holds=Holds.NUMBERS | Holds.NODATA,
     ),
     Format("txt", (".txt",), *_TEXT, channels=(1,), holds=Holds.NUMBERS),
     Format("csv", (".csv",), *_TEXT, channels=(1,), holds=Holds.NUMBERS),
@@ -207,9 +236,9 @@ def recognise(head: bytes, suffix: str) -> Format:
             if title.endswith("video"):
                 way_out = "have ffmpeg send pictures, with `-f image2pipe -c:v ppm`"
             raise PoolconvError(f"unsupported {title} file; {way_out}")
-    if claimed and not claimed.is_text:
+    if claimed and not claimed.is_printable:
         raise PoolconvError(f"corrupt {claimed.title}: it does not begin as any picture does")
-    return claimed or FORMATS["txt"]
+    return claimed if claimed and claimed.is_text else FORMATS["txt"]
 
 
 def output_format(path: str | None, name: str | None) -> Format | None:

@@ -22,6 +22,7 @@ class Source:
         self._file = file
         self._ahead = io.BytesIO()  # What a pipe gave that is not yet used.
         self.size, self._has_ended = _size(file), False
+        self._version = self.size and _version(file)
 
     @classmethod
     def open(cls, path: str) -> "Source":
@@ -36,6 +37,10 @@ class Source:
 
     def close(self) -> None:
         self._file.close()
+
+    def check_unchanged(self) -> None:
+        if self._version and self._version != _version(self._file):
+            raise ReadError("it changed while it was being read; try again when it is complete")
 
     def spool(self) -> int:
         """Copy a pipe to a temporary file, which can be read in any order. Returns the size."""
@@ -126,3 +131,8 @@ def _size(file: IO[bytes]) -> int | None:
     """None unless it is a regular file, standing at its start."""
     status = os.fstat(file.fileno())
     return status.st_size or None if stat.S_ISREG(status.st_mode) and not file.tell() else None
+
+
+def _version(file: IO[bytes]) -> tuple[int, int]:
+    status = os.fstat(file.fileno())
+    return status.st_size, status.st_mtime_ns

@@ -28,12 +28,20 @@ class Writable(Protocol):
         """
 
 
+class Relabelled:
+    """The same frames under another header."""
+
+    def __init__(self, series: Writable, header: Header) -> None:
+        self.header, self.frames = header, series.frames
+
+
 class Writer(ABC):
     """One output in one format. It only appends to its stream, unless it asks for `rewritable`."""
 
     def __init__(self, stream: IO[bytes], options: Options) -> None:
         self.stream, self.options = stream, options
         self.notes: list[str] = []  # What the format could not keep.
+        self.side_files: dict[str, bytes] = {}  # What goes beside it, by suffix.
         self.revised: Header | None = None  # What was written, if the pixels made it differ.
 
     @classmethod

@@ -1,5 +1,7 @@
-"""An image as Python users give it: an array, nested lists, a tensor or a Pillow image."""
+"""An image as Python users give it: an array, nested lists, a tensor, a Pillow image, or an array
+of xarray's or Dask's. None of those libraries is imported here."""
 
+import math
 import os
 import sys
 from typing import Any, NamedTuple
@@ -8,46 +10,112 @@ import numpy as np
 
 from poolconv.errors import PoolconvError, UsageError
 from poolconv.image.arrays import Array
-from poolconv.image.layouts import as_frames
+from poolconv.image.layouts import Layout
+from poolconv.image.nodata import as_sample, with_mask
 
 _AS_COLOURS = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB", "RGBX", "RGBa")
+_DIMENSIONS = {
+    **dict.fromkeys(("y", "lat", "latitude"), "y"),
+    **dict.fromkeys(("x", "lon", "long", "longitude"), "x"),
+    **dict.fromkeys(("c", "channel", "band"), "c"),
+}
 
 
 class Given(NamedTuple):
-    frames: Array  # (frames, rows, columns, channels)
+    frames: Array  # (frames, rows, columns, channels), masked if any sample can be missing.
     alpha: bool
-    layout: str | None
-    ndim: int  # How many axes it came with.
+    layout: Layout
+    nodata: float | None  # The value that was masked, if any.
 
 
-def given_frames(image: Any, layout: str | None, alpha: bool | None) -> Given:
-    """Where `layout` or `alpha` is None, the image itself may say."""
+def given_frames(
+    image: Any, layout: str | None, alpha: bool | None, nodata: float | str | None = None
+) -> Given:
+    """Where `layout`, `alpha` or `nodata` is None, the image itself may say."""
     array, says_alpha = _as_array(image)
-    layout = layout or ("hwc" if alpha or hasattr(image, "getbands") else None)
-    frames = as_frames(array, layout)
+    if (axes := _named_axes(image)) and layout in (None, "hwc", "chw"):
+        found = Layout(axes, array.shape)
+    else:
+        found = Layout.of(
+            array.shape, layout or ("hwc" if alpha or says_alpha is not None else None)
+        )
+    frames, alpha = found.as_frames(array), bool(says_alpha if alpha is None else alpha)
     if alpha and frames.shape[3] < 2:
         raise UsageError("alpha needs an image with at least two channels")
-    return Given(frames, says_alpha if alpha is None else alpha, layout, array.ndim)
+    if isinstance(nodata, str):
+        return Given(np.asarray(frames), alpha, found, None)
+    if (value := _fill_value(image) if nodata is None else nodata) is None:
+        return Given(frames, alpha, found, None)
+    sample = as_sample(value, frames.dtype)
+    return Given(with_mask(frames, sample, alpha, nodata is not None), alpha, found, sample)
 
 
-def _as_array(image: Any) -> tuple[Array, bool]:
-    """Its samples, masked if they were, and whether it says that the last channel is alpha."""
+def is_data_array(image: object) -> bool:
+    return _is_a(image, "xarray", "DataArray")
+
+
+def _is_a(thing: object, module: str, name: str) -> bool:
+    """If its library is not loaded, nothing is of that class."""
+    return isinstance(thing, getattr(sys.modules.get(module), name, ()))
+
+
+def _named_axes(image: Any) -> str | None:
+    """A `DataArray`'s dimensions as letters, if they say which are rows and columns."""
+    if not (is_data_array(image) and image.size):
+        return None
+    axes = "".join(_DIMENSIONS.get(str(name).lower(), "q") for name in image.dims)
+    return axes if axes.count("y") == axes.count("x") == 1 >= axes.count("c") else None
+
+
+def _fill_value(image: Any) -> float | None:
+    """Once xarray has turned a file's `_FillValue` into NaN, it keeps that under `encoding`."""
+    if not is_data_array(image):
+        return None
+    if (value := image.attrs.get("_FillValue")) is not None:
+        number: float = np.ravel(value)[0].item()
+        return number
+    is_decoded = image.encoding.get("_FillValue") is not None and image.dtype.kind == "f"
+    return math.nan if is_decoded else None
+
+
+def _as_array(image: Any) -> tuple[Array, bool | None]:
+    """Its samples, masked if they were. For a Pillow image, also whether it has alpha."""
     if isinstance(image, str | bytes | os.PathLike):
         raise PoolconvError("an image is an array here; for a file, use `process`")
-    if (pillow := sys.modules.get("PIL.Image")) and isinstance(image, pillow.Image):
+    if _is_a(image, "PIL.Image", "Image"):
         return _as_a_file_is_read(image)
-    if (masked := sys.modules.get("numpy.ma")) and isinstance(image, masked.MaskedArray):
-        return image, False
-    return plain_array(image, "the image's"), False
+    if is_data_array(image):
+        image = image.data
+    if _is_a(image, "dask.array", "Array"):
+        image = image.compute()
+    if "numpy.ma" in sys.modules and isinstance(image, list | tuple) and _holds_masks(image):
+        samples, hidden = (
+            plain_array(_each(part, image), "the image's")
+            for part in (np.ma.getdata, np.ma.getmaskarray)
+        )
+        return np.ma.MaskedArray(samples, hidden), None
+    return plain_array(image, "the image's"), None
+
+
+def _holds_masks(rows: object) -> bool:
+    """Whether nested lists have a masked array among them, whose mask NumPy would drop."""
+    if not isinstance(rows, list | tuple):
+        return isinstance(rows, np.ma.MaskedArray)
+    return not set(map(type, rows)) <= {int, float} and any(map(_holds_masks, rows))
+
+
+def _each(part: Any, rows: object) -> object:
+    return [_each(part, row) for row in rows] if isinstance(rows, list | tuple) else part(rows)
 
 
 def plain_array(numbers: Any, whose: str) -> Array:
     try:
-        return np.asarray(numbers)
+        array = np.asanyarray(numbers)  # A netCDF variable gives a masked one.
     except (ValueError, TypeError, RuntimeError) as error:
         if hasattr(numbers, "detach"):
             raise PoolconvError("pass a tensor as `tensor.detach().cpu().float()`") from error
         raise PoolconvError(f"{whose} rows must all be the same length") from error
+    return array if _is_a(array, "numpy.ma", "MaskedArray") else np.asarray(array)
 
 
 def _as_a_file_is_read(image: Any) -> tuple[Array, bool]:

@@ -55,7 +55,9 @@ class Header(NamedTuple):
     maxval: int | None = None  # White, where that is not the type's largest value.
     nodata: float | None = None  # Samples that equal it are missing.
     masked: bool = False  # Whether its bands are masked arrays, which hide what is missing.
+    masks_channels: bool = False  # Whether those may hide some channels of a pixel and not all.
     palette: Array | None = None  # If given, the samples are indices into its rows.
+    indices_are_data: bool = False  # Whether that palette only says how to show them.
     upright: Mirror = Mirror()  # The flip that makes the stored rows the picture as it is seen.
     icc: bytes | None = None
     colour_chunks: tuple[bytes, ...] = ()  # PNG's other ways to describe colour.
@@ -64,12 +66,19 @@ class Header(NamedTuple):
     stack: Stack | None = None
     legend: Legend | None = None
     rgb: bool = False  # Said by TIFF, where three channels need not be RGB, and more may begin so.
+    is_map: bool = False  # Whether GDAL's conventions hold for it.
+    map_opaque: float | None = None  # The alpha of a map's opaque pixels.
+    may_be_slices: bool = False  # Whether the file leaves open that its channels are slices.
     ndim: int | None = None  # How many axes it had as an array.
     notes: tuple[str, ...] = ()
 
     @property
     def white(self) -> float:
         return self.maxval or full_scale(self.dtype)
+
+    @property
+    def opaque(self) -> float:
+        return self.map_opaque or self.white
 
     @property
     def colours(self) -> int:
@@ -115,3 +124,8 @@ class Header(NamedTuple):
         if code not in _EXIF_ORIENTATIONS:
             return self
         return self.noting(f"turned upright (orientation {code})", upright=_EXIF_ORIENTATIONS[code])
+
+
+def opaque_in_maps(dtype: DType) -> float:
+    """GDAL's alpha runs to 255, in floats too, unless it has 16 bits."""
+    return full_scale(dtype) if dtype.kind != "f" and dtype.itemsize <= 2 else 255

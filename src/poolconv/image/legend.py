@@ -1,7 +1,7 @@
 """What a file says that its numbers mean: where they lie, their scale, and their names."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from poolconv.geometry import Mirror, Shape
 from poolconv.image.arrays import DType
@@ -55,12 +55,15 @@ class Change(NamedTuple):
     keeps_scale: bool
     keeps_channels: bool
     frame: int | None  # The only one of its series that is written.
-    shape: Shape  # The output's, as is the type.
+    shape: Shape  # The output's, as are the type and the format.
     dtype: DType
+    format: str
 
 
 class Annotation(ABC):
     """Some of a file's metadata, in that file's own dialect."""
+
+    formats: ClassVar[tuple[str, ...]]  # Those that can carry it.
 
     @abstractmethod
     def contents(self) -> list[str]:
@@ -84,5 +87,5 @@ class Legend(NamedTuple):
         return [name for annotation in self.annotations for name in annotation.contents()]
 
     def after(self, change: Change) -> "Legend":
-        changed = (annotation.after(change) for annotation in self.annotations)
+        changed = (one.after(change) for one in self.annotations if change.format in one.formats)
         return Legend(tuple(filter(None, changed)), change.shape)

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
 
+from poolconv.caching import cached_property
 from poolconv.engine import pointwise
 from poolconv.engine.compile import Program, compile_stages
 from poolconv.engine.execute import Bands, Execution
 from poolconv.engine.tiles import Stage
 from poolconv.engine.values import Values
 from poolconv.engine.windows import Operation
-from poolconv.errors import PoolconvError, ReadError, context
+from poolconv.errors import PoolconvError, ReadError, context, option
 from poolconv.geometry import Mirror
 from poolconv.image.arrays import FLOAT64, Array, DType, stack_rows
 from poolconv.image.frames import Frame, Series
 from poolconv.image.header import Header
 from poolconv.options import Options
 from poolconv.pipeline.missing import MaskedSeries, with_missing
+from poolconv.pipeline.palettes import palette_reading
 from poolconv.planning.limits import Limits
 from poolconv.planning.plan import Plan, plan
 from poolconv.runtime.threads import Outcome, thread_count
@@ -50,6 +52,7 @@ class Computation:
         self.plan = _cached_plan(
             self.header.shape, tuple(steps), alpha=alpha, max_pixels=options.max_pixels
         )
+        self._check_channels(alpha)
         if options.strict:
             self.plan.check_nothing_dropped()
 
@@ -107,9 +110,13 @@ class Computation:
 
     def array(self) -> Array:
         """The first frame's result, which had better be small."""
+        return stack_rows(list(self.bands()))
+
+    def bands(self) -> Iterator[Array]:
+        """The first frame's result, from the top down."""
         execution = Execution(self.program, thread_count(self.options.jobs))
         frames = self.stream(execution, lambda band: band)
-        return stack_rows([band for _, bands in islice(frames, 1) for band in bands])
+        return (band for _, bands in islice(frames, 1) for band in bands)
 
     def region(self, rows: range, columns: range) -> Array:
         """Some values of the first frame's result, exactly as a whole run gives them."""
@@ -128,7 +135,7 @@ class Computation:
             try:
                 self.limits.check_streamed("what has come so far", self.header.shape, number)
             except PoolconvError as error:
-                raise ReadError(str(error)) from None
+                raise ReadError(error.marked) from None
             height = self.series.header.shape.height
             yield _WatchedFrame(frame, height, self.on_read) if self.on_read else frame
 
@@ -149,7 +156,9 @@ class Computation:
         if self.options.gray and self.header.colours > 1:
             shape = self.header.shape
             if self.header.colours != 3:
-                raise PoolconvError(f"--gray needs RGB, and this has {shape.channels} channels")
+                raise PoolconvError(
+                    f"{option('gray')} needs RGB, and this has {shape.channels} channels"
+                )
             grey = self.header.noting(
                 "converted to grey",
                 shape=shape._replace(channels=shape.channels - 2),
@@ -159,9 +168,25 @@ class Computation:
                 grey = grey.noting("colour profile dropped", icc=None)
             self._then(pointwise.gray(self._values(self.header)), grey)
 
+    def _check_channels(self, alpha: bool) -> None:
+        """Where it changes the result, a channel's role must be sure, or else be said."""
+        header, steps = self.header, self.plan.steps
+        alpha_counts = alpha and any(step.has_window or not step.keeps_labels for step in steps)
+        if header.may_be_slices and (alpha_counts or any(step.votes for step in steps)):
+            raise PoolconvError(
+                f"it names no axes, and its {header.shape.channels} planes may be slices or "
+                f"{'RGBA' if header.alpha else 'RGB'}; set {option('layout')} to zyx for slices, "
+                "or to cyx for colours"
+            )
+        if alpha_counts and (header.is_map or header.stack):
+            self.header = header.noting(
+                "the last band is tagged as alpha, so it weighs the others; "
+                "if it holds data, use --alpha channel"
+            )
+
     def _read_palette(self, palette: Array, keeps_it: bool) -> None:
         chosen = self.options.palette is not None
-        if keeps_it or self.options.palette == "indices":
+        if keeps_it or palette_reading(self.header, self.options) == "indices":
             other = "" if chosen else "; --palette colours reads the colours"
             self.header = self.header.noting(f"read as palette indices{other}")
             if not keeps_it:
@@ -182,7 +207,7 @@ class Computation:
             header.dtype,
             header.shape.channels,
             alpha=header.alpha and self.options.alpha != "channel",
-            opaque=header.white,
+            opaque=header.opaque,
             missing=self.missing is not None,
             stored_as=self._stored_as,
         )
@@ -232,6 +257,9 @@ def compile_plan(
             stages.append(Stage.pointwise(pointwise.divide(given), layer.input))
             given = given.divided()
         given = given._replace(
+            high=given.high
+            if given.magnitude
+            else 1,  # So that a type is chosen that holds the weights.
             real=np.result_type(given.real, FLOAT64 if is_rounded else values.real),
             is_rounded_next=values.is_rounded_next and number == len(plan.layers),
         )

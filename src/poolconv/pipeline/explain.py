@@ -7,19 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from poolconv.engine.pool.winners import winning_taps
+from poolconv.engine.validity import Validity
 from poolconv.engine.values import Values
 from poolconv.engine.windows import Patch
-from poolconv.errors import PoolconvError
+from poolconv.errors import PoolconvError, option
 from poolconv.geometry import Region
-from poolconv.image.arrays import Array
+from poolconv.image.arrays import Array, stack_rows
 from poolconv.notebook import display
 from poolconv.pipeline.computation import Computation
 from poolconv.planning.plan import Layer
 from poolconv.spelling import number as spelled
-from poolconv.steps.arithmetic import Arithmetic, Window
+from poolconv.steps.arithmetic import Arithmetic, Tally, Window
 
 Read = Callable[[range, range], Array]  # Gives some rows and columns of an image.
 
+_CORNER = 128  # The side that is kept of a large window, which is more than any view shows.
 _MISSING = Arithmetic(["The result is missing, because of the missing samples that it reads."])
 
 
@@ -78,14 +80,18 @@ def explain(computation: Computation, cell: Cell) -> Explanation:
         if not 0 <= index < count:
             raise PoolconvError(
                 f"{name} {index} is outside the {plan.output} output; "
-                f"--{name} runs from 0 to {count - 1}"
+                f"{option(name)} runs from 0 to {count - 1}"
             )
     origin = plan.trace(Region(plan.output, 1 << cell.row, 1 << cell.column))
     calculations = []
     for number in range(len(plan.layers), 0, -1):
         layer, before = plan.layers[number - 1], computation.first(number - 1)
-        reads = before.region, computation.first(number).region
-        calculation = calculate(number, layer, cell, before.program.values, *reads)
+        after = computation.first(number)
+        if _is_large_and_global(layer):
+            calculation = _calculate_global(number, layer, cell, before, after)
+        else:
+            values = before.program.values
+            calculation = calculate(number, layer, cell, values, before.region, after.region)
         calculations.append(calculation)
         if layer.step.has_window:
             break
@@ -111,26 +117,99 @@ def calculate(
     if step.mixes_channels:
         group, inputs = cell.channel * step.groups // layer.output.channels, colours // step.groups
         channels = range(group * inputs, (group + 1) * inputs)
-    missing = patch.pad(np.ma.getmaskarray(block)) if values.missing else None
+    samples = patch.windows(patch.pad(np.asarray(block)))[0, 0][:, :, channels]
+    real = np.outer(
+        [0 <= row < layer.input.height for row in rows],
+        [0 <= column < layer.input.width for column in columns],
+    )
+    missing = None
+    if values.missing:
+        missing = patch.windows(patch.pad(np.ma.getmaskarray(block)))[0, 0][:, :, channels]
+    with np.errstate(all="ignore"):
+        tally = Tally().plus(samples[real] if missing is None else samples[real][~missing[real]])
     window = Window(
         rows,
         columns,
-        samples=patch.windows(patch.pad(np.asarray(block)))[0, 0][:, :, channels],
-        real=np.outer(
-            [0 <= row < layer.input.height for row in rows],
-            [0 <= column < layer.input.width for column in columns],
-        ),
-        missing=None if missing is None else patch.windows(missing)[0, 0][:, :, channels],
-        places=int(np.sum(patch.counts(with_padding=True))),
+        samples,
+        real,
+        missing,
+        padding=int(np.sum(patch.counts(with_padding=True)) - real.sum()),
         winner=winner,
         channel=cell.channel,
         channels=layer.output.channels,
         value=result[0, 0, cell.channel],
+        tally=tally,
     )
-    is_alpha = layer.alpha and not step.mixes_channels and cell.channel == colours
-    transparent = layer.alpha and (
-        is_alpha or bool((block[:, :, -1] != values.divided().opaque).any())
+    return _set_out(
+        number, layer, cell, result[0, 0], channels, window, _shows_through(block, values)
     )
+
+
+def _is_large_and_global(layer: Layer) -> bool:
+    """Whether it is a pool of a whole image, which a run never holds. A vote does hold it."""
+    is_pool = layer.step.has_window and layer.step.pad_mode is None and not layer.step.votes
+    is_global = layer.rows.covers_all and layer.columns.covers_all
+    return is_pool and is_global and layer.input.pixels > _CORNER**2
+
+
+def _calculate_global(
+    number: int, layer: Layer, cell: Cell, before: Computation, after: Computation
+) -> Calculation:
+    """As `calculate`, while the window streams by."""
+    pixel, values = after.array()[0, 0], before.program.values
+    value, channel = pixel[cell.channel], slice(cell.channel, cell.channel + 1)
+    corner, tally, top, shows_through = [], Tally(), 0, False
+    winner: tuple[int, int] | None = None
+    for band in before.bands():
+        samples, _, _, counted = Validity.of(band, values.divided(), omit_nan=False)
+        own = samples[:, :, channel]
+        with np.errstate(all="ignore"):
+            tally = tally.plus(np.ma.compressed(band[:, :, channel]))
+        if layer.step.picks_a_pixel and not winner:
+            wins = (own == np.ma.getdata(value)) | (np.isnan(own) & np.isnan(np.ma.getdata(value)))
+            wins &= True if counted is None else counted[:, :, channel]
+            winner = (
+                divmod(top * own.shape[1] + int(wins.argmax()), own.shape[1])
+                if wins.any()
+                else None
+            )
+        corner += [band[: _CORNER - top, :_CORNER, channel].copy()] if top < _CORNER else []
+        top, shows_through = top + len(band), shows_through or _shows_through(band, values)
+    shown = stack_rows(corner)
+    window = Window(
+        range(layer.input.height),
+        range(layer.input.width),
+        np.asarray(shown),
+        real=np.ones(shown.shape[:2], bool),
+        missing=np.ma.getmaskarray(shown) if values.missing else None,
+        padding=0,
+        winner=winner,
+        channel=cell.channel,
+        channels=layer.output.channels,
+        value=value,
+        tally=tally,
+    )
+    inputs = range(channel.start, channel.stop)
+    return _set_out(number, layer, cell, pixel, inputs, window, shows_through)
+
+
+def _shows_through(block: Array, values: Values) -> bool:
+    return values.alpha and bool((block[:, :, -1] != values.divided().opaque).any())
+
+
+def _set_out(
+    number: int,
+    layer: Layer,
+    cell: Cell,
+    pixel: Array,
+    inputs: range,
+    window: Window,
+    shows_through: bool,
+) -> Calculation:
+    """The step's own arithmetic, unless alpha or missing samples decide the value."""
+    step, winner = layer.step, window.winner
+    is_alpha = layer.alpha and not step.mixes_channels and cell.channel == layer.input.channels - 1
+    transparent = is_alpha or shows_through
     with np.errstate(all="ignore"):
         arithmetic = _MISSING if np.ma.is_masked(window.value) else step.explain(window)
     if is_alpha and not (step.has_window or step.keeps_labels):
@@ -139,4 +218,4 @@ def calculate(
         # The step's own sum leaves alpha out, and so would not come to the value.
         subject = "The new alpha" if is_alpha else "Weighed by alpha, it"
         arithmetic = arithmetic._replace(lines=[f"{subject} is {spelled(window.value)}."])
-    return Calculation(number, layer, cell, result[0, 0], channels, window, arithmetic, transparent)
+    return Calculation(number, layer, cell, pixel, inputs, window, arithmetic, transparent)

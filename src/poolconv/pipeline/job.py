@@ -14,7 +14,8 @@ from poolconv.formats.registry import FORMATS, Format, Holds
 from poolconv.image.frames import HeldSeries, Series
 from poolconv.options import Options
 from poolconv.pipeline.computation import Computation
-from poolconv.pipeline.palettes import keeps_palette
+from poolconv.pipeline.outputs import OutputSideFiles
+from poolconv.pipeline.palettes import keeps_palette, palette_reading
 from poolconv.pipeline.report import Report
 from poolconv.pipeline.result import Result
 from poolconv.planning.plan import Plan
@@ -24,7 +25,7 @@ from poolconv.steps import Step
 
 Progress: TypeAlias = Callable[[float, int | None], None]  # Frames done, and frames in all.
 
-_HELD_FOR_VIEWS_BYTES = 256 << 20
+_HELD_FOR_VIEWS_BYTES = 16 << 20
 
 
 class Job:
@@ -43,7 +44,9 @@ class Job:
         self.source, self.options, self._name = source, options, shown(source, "input")
         twice = inspected or (options.range in ("signed", "normalize") and not options.dry_run)
         # A result that turns out to equal the no-data value means starting again.
-        twice |= options.nodata not in (None, "none") and format is FORMATS["tiff"]
+        twice |= options.nodata not in (None, "none") and bool(
+            format and Holds.NODATA in format.holds
+        )
         with context(self._name), ExitStack() as on_error:
             self._input = Input(source, options, twice=twice)
             on_error.callback(self.close)
@@ -79,6 +82,11 @@ class Job:
         return None if None in counts else sum(filter(None, counts))
 
     @property
+    def _files(self) -> list[str]:
+        """Those that are read."""
+        return [self.source, *self._input.side_files.paths]
+
+    @property
     def held_bytes(self) -> int:
         with context(self._name):
             return max(computation.held_bytes for computation in self._computations)
@@ -92,11 +100,16 @@ class Job:
         try:
             return self._write(self._computations, self.format, destination, threads)
         except NodataTakenError:
-            if self.format.is_array:  # Part of it may have gone out.
+            is_out = self.format.is_array and destination.is_stream  # Part of it, at least.
+            if is_out or Holds.NODATA not in self.format.holds:
                 raise
         return self._write(
             self._computations, self.format, destination, threads, nodata_is_taken=True
         )
+
+    def check_unchanged(self) -> None:
+        with context(self._name):
+            self._input.check_unchanged()
 
     def check_values(self) -> None:
         """Fail now, before anything is written, if `write_values` would for any step."""
@@ -126,7 +139,11 @@ class Job:
         options = replace(self.options, dtype=dtype, range=None)
         as_written = keeps_palette(series.header, self.plan.steps, self.format, self.options)
         computation = Computation(series, self.plan.steps[:steps], options)
-        return computation.on_indices() if as_written and options.palette is None else computation
+        return (
+            computation.on_indices()
+            if as_written and not palette_reading(series.header, options)
+            else computation
+        )
 
     def _write(
         self,
@@ -137,6 +154,7 @@ class Job:
         *,
         nodata_is_taken: bool = False,
     ) -> Report:
+        format = format.for_name(destination.path)
         with context(self._name), ExitStack() as cleanup:
             end_to_end = Holds.END_TO_END in format.holds and destination.is_stream
             if len(computations) > 1 and not (end_to_end or Holds.SERIES in format.holds):
@@ -157,11 +175,14 @@ class Job:
                 if self.options.dry_run:
                     _check_folder(destination)
                     return self._report(destination, format, results)
-                with destination.open(text=format.is_text) as stream:
+                side_files = OutputSideFiles(destination, format, self._files)
+                with destination.open(text=format.is_printable) as stream:
                     for result in results:
                         result.prepare(cleanup)
                     writer = format.writer()(stream, self.options)
                     writer.write(results)
+                    self._input.check_unchanged()
+                writer.notes += side_files.renew(writer.side_files)
         report = self._report(destination, format, results, writer.notes)
         counts = [result.missing for result in results if result.missing]
         low, high, _ = reduce(Counts.plus, (result.counts for result in results))
@@ -185,7 +206,8 @@ class Job:
         more: Sequence[str] = (),
     ) -> Report:
         stored = [format.writer().foresee(result.header, self.options) for result in results]
-        notes = [note for result in results for note in result.notes]
+        notes = [note for step in self.plan.steps for note in step.notes]
+        notes += (note for result in results for note in result.notes)
         notes += (*self._input.notes, *(note for header in stored for note in header.notes), *more)
         notes += (
             f"also pages of {plan.input}, which become {plan.output} "

@@ -9,10 +9,11 @@ from poolconv.engine.values import holds
 from poolconv.formats.registry import Format, Holds
 from poolconv.image.arrays import FLOAT32, UINT8, DType, limits
 from poolconv.image.header import Header
+from poolconv.image.nodata import as_sample
 from poolconv.pipeline.computation import Computation
-from poolconv.pipeline.missing import as_stored
 from poolconv.spelling import number
 
+_USUAL_IN_GRIDS = -9999  # Not every program reads NaN there.
 _WIDER = [np.dtype(code) for code in ("u2", "i2", "u4", "i4", "i8")]
 
 
@@ -21,31 +22,33 @@ def marked(
 ) -> tuple[Header, Marking]:
     """The output's header, in a type that can show it, and the way to."""
     source, options = computation.header, computation.options
-    header = header._replace(nodata=None, masked=False)
-    if not (format.is_array or format.name == "tiff"):
+    header = header._replace(nodata=None, masked=False, masks_channels=False)
+    has_nodata, has_mask = Holds.NODATA in format.holds, Holds.MASK in format.holds
+    if not (format.is_array or has_nodata):
         return _as_picture(header, source.nodata, format)
     is_free = not (options.dtype or options.range) and header.palette is None
-    if format.is_array and (is_free or header.dtype.kind == "f"):
+    if not has_nodata and (is_free or header.dtype.kind == "f"):
         floats = np.result_type(header.dtype, FLOAT32) if is_free else header.dtype
         return _in_type(header, floats, format).noting("missing samples are NaN"), Marking(math.nan)
-    if source.nodata is None and not format.is_array:
+    if source.nodata is None and has_mask and not source.masks_channels:
         return header._replace(masked=True), Marking(masked=True)
-
-    own = None if source.nodata is None else as_stored(source.nodata, header.dtype)
+    own = None if source.nodata is None else as_sample(source.nodata, header.dtype)
     is_stretched = options.range in ("signed", "normalize")
     keeps_scale = all(step.keeps_scale for step in computation.plan.steps) and not is_stretched
-    dtype, nodata = header.dtype, own if keeps_scale and not nodata_is_taken else None
-    if nodata is None:
+    dtype, nodata = header.dtype, own if keeps_scale else None
+    if has_nodata and format.is_printable and (nodata is None or math.isnan(nodata)):
+        nodata = as_sample(_USUAL_IN_GRIDS, dtype)
+    if nodata is None or nodata_is_taken:
         values = computation.program.values.divided()
         reach = limits(dtype) if is_stretched else (values.low, values.high)
         dtype, nodata = _spare_value(dtype, *reach, may_widen=is_free)
-    if nodata is None and not format.is_array:
+    if nodata is None and has_mask:
         header = header.noting(f"{dtype} has no value to spare, so a mask shows what is missing")
         return header._replace(masked=True), Marking(masked=True, pixels="all or none")
     nodata = next(value for value in (nodata, own, limits(dtype)[0]) if value is not None)
-    if format.is_array or number(nodata) != number(source.nodata):
+    if not has_nodata or source.nodata is None or number(nodata) != number(source.nodata):
         header = header.noting(f"missing samples are {number(nodata)}")
-    if source.masked and not format.is_array:
+    if source.masked and has_nodata and not source.masks_channels:
         header = header.noting("the no-data value takes the place of the mask page")
     header = _in_type(header, dtype, format)._replace(nodata=nodata)
     return header, Marking(nodata, is_nodata=not math.isnan(nodata))
@@ -66,14 +69,14 @@ def _spare_value(
 
 
 def _in_type(header: Header, dtype: DType, format: Format) -> Header:
-    if dtype == header.dtype or format.is_text:
+    if dtype == header.dtype or format.is_printable:
         return header._replace(dtype=dtype)
     return header.noting(f"{dtype} is used, to have a value for missing samples", dtype=dtype)
 
 
 def _as_picture(header: Header, nodata: float | None, format: Format) -> tuple[Header, Marking]:
     """A picture can only lack whole pixels. Where just a channel is missing, the value stands."""
-    fill = (nodata is not None and as_stored(nodata, header.dtype)) or 0
+    fill = (nodata is not None and as_sample(nodata, header.dtype)) or 0
     if Holds.ALPHA not in format.holds:
         note = f"missing pixels are white, since {format.title} has no alpha"
         return header.noting(note), Marking(fill, pixels="white")

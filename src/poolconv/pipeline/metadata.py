@@ -2,7 +2,7 @@
 
 from poolconv.errors import PoolconvError
 from poolconv.formats.registry import Format, Holds
-from poolconv.image.header import Header, Resolution
+from poolconv.image.header import Header, Resolution, opaque_in_maps
 from poolconv.image.legend import Change, Legend, Placement
 from poolconv.options import Options
 from poolconv.pipeline.output_type import OutputType
@@ -36,11 +36,14 @@ def output_header(
         header = header.noting("the last channel was taken as alpha", alpha=True)
     _check_fits(header, format)
 
-    if header.alpha and (options.range or not format.is_array):
-        flatten = Holds.ALPHA not in format.holds
-        output = output._replace(
-            rounding=output.rounding._replace(opaque=output.white, flatten=flatten)
-        )
+    flatten = Holds.ALPHA not in format.holds
+    is_coverage = options.alpha != "channel" or flatten
+    if header.alpha and is_coverage and (options.range or not format.is_array):
+        opaque = output.white
+        if source.is_map and Holds.NODATA in format.holds:
+            is_stored = header.dtype == source.dtype
+            opaque = source.opaque if is_stored else opaque_in_maps(header.dtype)
+        output = output._replace(rounding=output.rounding._replace(opaque=opaque, flatten=flatten))
         if flatten:
             note = f"laid over white, since {format.title} has no alpha"
             header = header.noting(
@@ -63,38 +66,38 @@ def _is_rgb(source: Header, plan: Plan) -> bool:
 def _with_legend(
     header: Header, source: Header, plan: Plan, keeps_values: bool, frame: int | None
 ) -> Header:
-    """Annotations are in their format's dialect, so only that format can carry them."""
+    """Annotations are in their format's dialect, so few other formats can carry them."""
     if (legend := source.legend) is None:
         return header
-    held, kept = legend.contents(), None
-    if header.format == source.format:
-        converted = source.shape.channels != legend.stored.channels
-        keeps_channels = not (converted or plan.mixes_channels)
-        keeps_values = keeps_values and not legend.rescaled
-        change = Change(
-            placement(plan, legend.upright),
-            keeps_scale=keeps_values and keeps_channels and all(s.keeps_scale for s in plan.steps),
-            keeps_channels=keeps_channels,
-            frame=None if frame is None else frame - legend.first_frame,
-            shape=header.shape,
-            dtype=header.dtype,
-        )
-        kept = legend.after(change)
-    elif source.stack and source.frame_count > 1 and source.stack.axes != "Q":
-        held.append(f"stack axes {source.stack.axes}")
-    return _noting_lost(header, held, kept)
+    held, converted = legend.contents(), source.shape.channels != legend.stored.channels
+    keeps_channels = not (converted or plan.mixes_channels)
+    keeps_values = keeps_values and not legend.rescaled
+    change = Change(
+        placement(plan, legend.upright),
+        keeps_scale=keeps_values and keeps_channels and all(s.keeps_scale for s in plan.steps),
+        keeps_channels=keeps_channels,
+        frame=None if frame is None else frame - legend.first_frame,
+        shape=header.shape,
+        dtype=header.dtype,
+        format=header.format,
+    )
+    stack = source.stack if source.frame_count > 1 and header.format != source.format else None
+    if stack and stack.axes != "Q":
+        held.append(f"stack axes {stack.axes}")
+    return _noting_lost(header, held, legend.after(change))
 
 
 def _in_final_type(header: Header) -> Header:
     """Making room for a no-data value may have widened the type, of which annotations speak."""
     if header.legend is None or header.nodata is None:
         return header
-    kept = header.legend.after(Change(Placement(), True, True, None, header.shape, header.dtype))
+    same = Change(Placement(), True, True, None, header.shape, header.dtype, header.format)
+    kept = header.legend.after(same)
     return _noting_lost(header, header.legend.contents(), kept)
 
 
-def _noting_lost(header: Header, held: list[str], kept: Legend | None) -> Header:
-    carried = kept.contents() if kept else []
+def _noting_lost(header: Header, held: list[str], kept: Legend) -> Header:
+    carried = kept.contents()
     if lost := [name for name in dict.fromkeys(held) if name not in carried]:
         header = header.noting(f"not carried to the output: {', '.join(lost)}")
     return header._replace(legend=kept)

@@ -58,7 +58,7 @@ def choose_output_type(
             else result.dtype
         )
 
-    is_usual = dtype in (nominal, source.dtype) or format.is_text
+    is_usual = dtype in (nominal, source.dtype) or format.is_printable
     notes = [] if is_usual else [f"{source.dtype} written as {dtype}"]
     full = full_scale(dtype)
     if options.range or dtype.kind == "f":
@@ -68,6 +68,8 @@ def choose_output_type(
             f"floats may mean 0..1 or 0..255, so {dtype} needs --range clip, signed or normalize; "
             "or write TIFF or NPY"
         )
+    if _are_labels(source, plan) and not (source.maxval and Holds.MAXVAL in format.holds):
+        return OutputType(Rounding(dtype, may_clip=False), full, notes)
     if is_rescaled and not options.dtype and result.high - result.low < _FEWEST_LEVELS:
         raise PoolconvError(
             f"these steps give fractions from {result.low:.3g} to {result.high:.3g}, which {dtype} "
@@ -77,6 +79,12 @@ def choose_output_type(
     if format.is_array or widened or outgrown:
         return OutputType(Rounding(dtype), full, notes)
     return _at_same_brightness(source, nominal, white, dtype, format, notes)
+
+
+def _are_labels(source: Header, plan: Plan) -> bool:
+    """Whether the results name classes, which must be neither scaled nor clipped."""
+    only_chosen = all(step.keeps_labels or step.picks_a_pixel for step in plan.steps)
+    return source.shape.channels == 1 and only_chosen and any(step.votes for step in plan.steps)
 
 
 def _asked_for(name: str, format: Format) -> DType:

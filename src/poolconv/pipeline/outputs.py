@@ -2,12 +2,18 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from poolconv.errors import PoolconvError, UsageError
+from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.formats.registry import Format, output_format, suffix_of
-from poolconv.runtime.files import STANDARD, Destination, check_not_inputs, is_standard_output
+from poolconv.runtime.files import (
+    STANDARD,
+    Destination,
+    check_not_inputs,
+    identity,
+    is_standard_output,
+)
 from poolconv.steps import Step
 
 _FIGURE_FORMATS = "png", "svg", "gif"
@@ -58,6 +64,44 @@ class Outputs(NamedTuple):
         if len(paths) > 1 and len({os.path.realpath(path) for path in paths}) < len(paths):
             raise UsageError("-o, --figure and --save-steps must name different files")
         check_not_inputs(paths, inputs)
+
+
+class OutputSideFiles:
+    """The side files under an output's name. Those of an earlier picture would be read with the
+    new one, so they go when it comes, as in GDAL. Make this before the output is written."""
+
+    def __init__(self, destination: Destination, format: Format, inputs: Sequence[str]) -> None:
+        self._destination, self._inputs, self._outdated = destination, inputs, list[str]()
+        path = destination.path
+        if inputs[1:]:
+            check_not_inputs([path], inputs)
+        if (found := format.side_files(path)).paths and not destination.is_stream:
+            exists = os.path.exists(path)
+            if destination.replace or not exists:  # Otherwise it stays as it is.
+                read = set(map(identity, inputs))
+                self._outdated = [
+                    one for one in found.outdated(exists) if identity(one) not in read
+                ]
+
+    def renew(self, contents: Mapping[str, bytes]) -> list[str]:
+        """Remove the outdated ones, and write these by their suffixes. Returns notes."""
+        path, notes = self._destination.path, []
+        stem = os.path.splitext(path)[0]
+        for suffix, content in contents.items():
+            if self._destination.is_stream:
+                notes.append(f"not carried to the output: the {suffix} file")
+                continue
+            may_replace = stem + suffix in self._outdated
+            with context(stem + suffix), Destination(stem + suffix, may_replace).open() as stream:
+                stream.write(content)
+        removed = [one for one in self._outdated if one.removeprefix(stem) not in contents]
+        for one in removed:
+            with context(one):
+                os.remove(one)
+        if removed:
+            endings = (one[len(path if one.startswith(f"{path}.") else stem) :] for one in removed)
+            notes.append(f"removed side files of an earlier output: {', '.join(endings)}")
+        return notes
 
 
 def figure_format(path: str) -> str:

@@ -8,6 +8,11 @@ from poolconv.options import Options
 from poolconv.steps import Step
 
 
+def palette_reading(source: Header, options: Options) -> str | None:
+    """How the user or the file wants it read. None leaves that to the steps."""
+    return options.palette or ("indices" if source.indices_are_data else None)
+
+
 def keeps_palette(source: Header, steps: Sequence[Step], format: Format, options: Options) -> bool:
     """Whether the indices go through the steps, as a label mask needs."""
     palette = source.palette
@@ -18,8 +23,9 @@ def keeps_palette(source: Header, steps: Sequence[Step], format: Format, options
     holds_missing = format.name == "tiff" or not (
         source.masked or (format.name == "bmp" and (source.nodata, options.nodata) != (None, None))
     )
+    as_indices = palette_reading(source, options) == "indices"
     invents_nothing = all(
-        step.keeps_labels or (step.picks_a_pixel and options.palette == "indices") for step in steps
+        step.keeps_labels or (step.picks_a_pixel and as_indices) for step in steps
     )
     converts = options.gray or options.dtype or options.range
     return holds_alpha and holds_depth and holds_missing and invents_nothing and not converts

@@ -56,6 +56,8 @@ def opened(
             file = Input(os.fspath(image), options, twice=True)
         with closing(file):
             yield Subject(name, file.format, file.series, options)
+            with context(name):
+                file.check_unchanged()
     else:
         name = name or "the image"
         with context(name):
@@ -64,7 +66,7 @@ def opened(
 
 
 def _array_series(image: object, options: Options, alpha: bool | None) -> Series:
-    frames, alpha, _, ndim = given_frames(image, options.layout, alpha)
+    frames, alpha, layout, _ = given_frames(image, options.layout, alpha, options.nodata)
     header = Header(
         "npy",
         Shape(*frames.shape[1:]),
@@ -72,7 +74,7 @@ def _array_series(image: object, options: Options, alpha: bool | None) -> Series
         len(frames),
         alpha,
         masked=hasattr(frames, "mask"),
-        ndim=ndim,
+        ndim=len(layout.axes),
     )
     series = ArraySeries(header, lambda: frames)
     return series if options.frame is None else OneFrame.among([series], options.frame)

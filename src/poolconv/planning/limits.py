@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from poolconv.errors import PoolconvError
+from poolconv.errors import PoolconvError, option
 from poolconv.geometry import Shape
 
 HELD_PIXELS = 500_000_000
@@ -45,4 +45,6 @@ def _check(what: str, shape: Shape, frames: int, limit: int) -> None:
 
 
 def _over_limit(fact: str, limit: int) -> PoolconvError:
-    return PoolconvError(f"{fact}, over the limit of {limit:,} pixels; raise --max-pixels")
+    return PoolconvError(
+        f"{fact}, over the limit of {limit:,} pixels; raise {option('max-pixels')}"
+    )

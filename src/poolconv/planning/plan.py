@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from typing import NamedTuple
 
 from poolconv.bitsets import mirrored
-from poolconv.errors import PoolconvError, UsageError, context
+from poolconv.caching import cached_property
+from poolconv.errors import PoolconvError, UsageError, context, option
 from poolconv.geometry import Axis, Loss, Pair, Region, Shape, Sides
 from poolconv.notebook import display
 from poolconv.planning.limits import Limits
@@ -105,7 +105,7 @@ class Plan:
             if dropped := layer.dropped.pixels:
                 raise PoolconvError(
                     f"step {number} ({layer.step}) would drop {dropped} pixels of its "
-                    f"{layer.input} input, which --strict forbids; "
+                    f"{layer.input} input, which {option('strict')} forbids; "
                     "`poolconv plan` lists sizes that drop nothing"
                 )
 

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import stat
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ STANDARD = "-"
 STDIN, STDOUT, STDERR = 0, 1, 2
 Identity = tuple[int, int] | str
 _STREAM_BUFFER_BYTES = 64 << 10
+_ACCESS_LIST = "system.posix_acl_access"
 _PRIVATE_MODE, _USUAL_MODE = 0o600, 0o666
 
 _unfinished: set[str] = set()
@@ -142,15 +144,35 @@ def rewritable(stream: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _copy_access(old: str, new: str) -> None:
-    """Let nobody read the new file who could not read the old."""
+    """Give the new file the old one's owner, group and permissions. Where that cannot be done,
+    nobody gains access."""
     status = os.stat(old)
-    mode = stat.S_IMODE(status.st_mode)
-    if os.stat(new).st_gid != status.st_gid:
-        try:
+    mode, made = stat.S_IMODE(status.st_mode), os.stat(new)
+    try:
+        if made.st_gid != status.st_gid:
             os.chown(new, -1, status.st_gid)
-        except OSError:  # To the old file, our own group was among the others.
-            mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+        _copy_access_list(old, new)
+    except OSError:  # Our own group may have been among the old file's others.
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
     os.chmod(new, mode)
+    if made.st_uid != status.st_uid:
+        with suppress(OSError):  # Only root may give a file away.
+            os.chown(new, status.st_uid, -1)
+
+
+def _copy_access_list(old: str, new: str) -> None:
+    """With an ACL, the mode's bits for the group are a ceiling, and not what the group may do."""
+    if sys.platform == "linux":
+        if _has_access_list(old):
+            os.setxattr(new, _ACCESS_LIST, os.getxattr(old, _ACCESS_LIST))
+        elif _has_access_list(new):  # From its folder.
+            os.removexattr(new, _ACCESS_LIST)
+
+
+def _has_access_list(path: str) -> bool:
+    with suppress(OSError):  # Not every file system has them.
+        return sys.platform == "linux" and _ACCESS_LIST in os.listxattr(path)
+    return False
 
 
 def _start(partial: str, mode: int) -> IO[bytes]:
@@ -171,3 +193,14 @@ def abandon_writes() -> None:
     _starting.acquire()
     for partial in list(_unfinished):
         _discard(partial)
+
+
+def _forget_writes() -> None:
+    """A forked child has none of its parent's threads, nor the files that they write."""
+    global _starting
+    _starting = threading.RLock()
+    _unfinished.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_writes)

@@ -5,6 +5,7 @@ a program that imports poolconv keeps its own collector and threads.
 import gc
 import os
 import sys
+from collections.abc import Callable
 
 _IMPORTS_OBJECTS = 100_000  # More than the imports make, so no collection interrupts them.
 _SWITCH_SECONDS = 0.0002
@@ -27,6 +28,15 @@ def tune_process() -> None:
     gc.set_threshold(_IMPORTS_OBJECTS)
     # A codec's thread needs the interpreter only for a moment; by default it waits 5 ms for it.
     sys.setswitchinterval(_SWITCH_SECONDS)
+
+
+def on_termination(handle: Callable[[int], object]) -> None:
+    """Call this with the signal's number on SIGTERM, and on SIGHUP unless `nohup` ignores that."""
+    import signal
+
+    hangs_up = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+    for number in [signal.SIGTERM, signal.SIGHUP] if hangs_up else [signal.SIGTERM]:
+        signal.signal(number, lambda number, _: handle(number))
 
 
 def preload(module: str) -> None:

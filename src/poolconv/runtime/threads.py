@@ -55,6 +55,12 @@ def shared_map(
     return list(ordered_map(work, items, min(threads, len(items)) or 1, len(items)))
 
 
+def interruptibly(work: Callable[[], Outcome]) -> Outcome:
+    """Do one long call on another thread, since signals are not handled in the middle of a call."""
+    (outcome,) = _Crew(lambda _: work(), iter([None]), caller_works=False).outcomes(1, 2)
+    return outcome
+
+
 class _Crew(Generic[Item, Outcome]):
     def __init__(
         self, work: Callable[[Item], Outcome], items: Iterator[Item], caller_works: bool

@@ -6,7 +6,7 @@ import math
 import os
 from typing import TYPE_CHECKING, TypeAlias
 
-from poolconv.errors import PoolconvError, UsageError, choose
+from poolconv.errors import PoolconvError, UsageError, choose, option
 from poolconv.geometry import Axis, Shape
 from poolconv.spelling import number
 from poolconv.steps import syntax
@@ -44,7 +44,8 @@ class _Channelwise(Step):
     def _load(self, source: NumbersLike, what: str) -> tuple[float, ...]:
         from poolconv.steps import weights
 
-        numbers = weights.load_numbers(source, what)
+        numbers, notes = weights.load_numbers(source, what)
+        self.notes += notes
         self.files = tuple(dict.fromkeys([*self.files, *weights.files_of(source)]))
         self._expect(len(numbers))
         return numbers
@@ -196,6 +197,6 @@ class Norm(_Channelwise):
         if self._is_preset and (plain.is_whole or plain.high in (255, 65535)):
             raise PoolconvError(
                 "these constants suit values from 0 to 1, and the samples are whole numbers; "
-                f"put --scale 1/{65535 if plain.high == 65535 else 255} first"
+                f"put {option('scale', '1/65535' if plain.high == 65535 else '1/255')} first"
             )
         return super().operation(rows, columns, values)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from poolconv.errors import PoolconvError, UsageError, choose
+from poolconv.errors import PoolconvError, UsageError, choose, option
 from poolconv.geometry import PAD_MODES, Axis, Shape
 from poolconv.spelling import count, number
 from poolconv.steps import syntax
@@ -105,7 +105,9 @@ class Conv(SlidingStep):
         self.flip_kernel = flip_kernel
         self.groups = as_whole("groups", groups, least=1)
         source, own_bias = weights.layer_parts(kernel) or (kernel, None)
-        self.bias = weights.load_numbers((own_bias or 0) if bias is None else bias, "bias")
+        self.bias, self.notes = weights.load_numbers(
+            (own_bias or 0) if bias is None else bias, "bias"
+        )
         self.files = (*weights.files_of(kernel), *weights.files_of(bias))
         layout = kernel_layout and choose("kernel layout", kernel_layout, KERNEL_LAYOUTS)
         given_size = None if size is None else as_pair("size", size)
@@ -122,6 +124,8 @@ class Conv(SlidingStep):
             raise UsageError("channels stands in for weights in a plan; drop it or the kernel")
         else:
             loaded = weights.load_kernel(source, layout, given_size, sigma)
+            if loaded.notes:
+                self.notes, loaded = self.notes + loaded.notes, loaded._replace(notes=())
             loaded = loaded.normalized() if normalize else loaded
             self._take(loaded.turned() if flip_kernel else loaded, layout)
         if self.channels and self.channels % self.groups:
@@ -247,7 +251,7 @@ def _misfit(kernel: Kernel, groups: int, shape: Shape, alpha: bool) -> str:
     (outputs, inputs), colours = kernel.shape[:2], shape.channels - alpha
     fitting, rest = divmod(colours, inputs)
     if alpha and inputs * groups == shape.channels:
-        hint = "use --alpha channel to feed it the alpha too"
+        hint = f"use {option('alpha', 'channel')} to feed it the alpha too"
     elif not rest and outputs % fitting == 0:
         hint = f"they fit with groups={fitting}"
     elif colours % groups:
@@ -255,7 +259,7 @@ def _misfit(kernel: Kernel, groups: int, shape: Shape, alpha: bool) -> str:
     else:
         hint = f"{(outputs, colours // groups, *kernel.size)} would fit; check kernel-layout"
     if inputs * groups == 1 and colours == 3:
-        hint += ", or use --gray"
+        hint += f", or use {option('gray')}"
     return (
         f"weights of shape {kernel.shape} (out, in, height, width) take "
         f"{count(inputs * groups, 'channel')}"

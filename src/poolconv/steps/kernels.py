@@ -27,6 +27,7 @@ class Kernel(NamedTuple):
     shape: tuple[int, ...]
     weights: "array.array[Any]"
     divisor: int = 1
+    notes: tuple[str, ...] = ()  # What was skipped in the text that it was read from.
 
     @classmethod
     def of(cls, shape: tuple[int, ...], weights: list[Any], divisor: int = 1) -> "Kernel":

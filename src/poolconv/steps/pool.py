@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -73,7 +74,7 @@ class Pool(SlidingStep):
         self.ceil = bool(ceil)
         self.count_padding = bool(count_padding)
         self.nan = choose("nan rule", nan, NAN_RULES)
-        self.keeps_labels = self.method == "mode"
+        self.keeps_labels = self.votes = self.method == "mode"
         self.keeps_scale = self.method != "sum"
         self.picks_a_pixel = self.method in ("max", "min")
         if count_padding and self.method != "avg":
@@ -119,28 +120,31 @@ class Pool(SlidingStep):
         return METHODS[self.method](pooling, values)
 
     def explain(self, window: Window) -> Arithmetic:
-        value, samples = number(window.value), window.samples[window.real]
-        if window.missing is not None:
-            samples = samples[~window.missing[window.real]]
-        if self.nan == "omit":
-            samples = samples[samples == samples]
-        amount = count(samples.size, "value")
+        value, (numbers, nans, total) = number(window.value), window.tally
+        if nans and self.nan != "omit":
+            numbers, total = numbers + nans, math.nan
+        amount = count(numbers, "value")
         if window.winner:
             row, column = window.winner
             return Arithmetic([f"The {self.method} is {value}, at row {row}, column {column}."])
         if self.method != "avg":
-            remark = _on_the_vote(samples.ravel().tolist(), window) if self.keeps_labels else ""
+            remark = _on_the_vote(window) if self.votes else ""
             return Arithmetic([f"The {self.method} of {amount} is {value}{remark}."])
-        total = number(samples.sum(dtype=float))
-        padding = window.places - window.real.sum() if self.count_padding else 0
-        divisor = f"({samples.size} + {padding} of padding)" if padding else samples.size
+        spelled = number(total)
+        padding = window.padding if self.count_padding else 0
+        divisor = f"({numbers} + {padding} of padding)" if padding else numbers
         return Arithmetic(
-            [f"The sum of {amount} is {total}.", f"The average is {total} / {divisor} = {value}."]
+            [
+                f"The sum of {amount} is {spelled}.",
+                f"The average is {spelled} / {divisor} = {value}.",
+            ]
         )
 
 
-def _on_the_vote(samples: list[float], window: Window) -> str:
+def _on_the_vote(window: Window) -> str:
     if window.channels > 1:
         return " (whole pixels vote)"
-    votes = [amount for _, amount in Counter(samples).most_common(2)]
+    voters = window.real if window.missing is None else window.real & ~window.missing[:, :, 0]
+    samples = window.samples[voters]
+    votes = [amount for _, amount in Counter(samples[samples == samples].tolist()).most_common(2)]
     return " (the first of those that tie)" if len(votes) == 2 and votes[0] == votes[1] else ""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from poolconv.caching import cached_property
 from poolconv.geometry import Axis, Mirror, Shape
 from poolconv.steps.arithmetic import Arithmetic, Window
 from poolconv.steps.syntax import Key, parse_arguments
@@ -29,6 +29,7 @@ class Step(ABC):
 
     mirror = Mirror()
     files: tuple[str, ...] = ()  # Those it was read from, which no output may replace.
+    notes: tuple[str, ...] = ()  # What was passed over in them.
     remark: str | None = None  # What the table says under its name.
     pad_mode: str | None = None  # Given if its padding has values, which take part.
     rounds_to: str | None = None  # The integer type that it stores its results in, if it does.
@@ -36,6 +37,7 @@ class Step(ABC):
     mixes_channels = False  # Whether it gives feature maps, no longer the image's own channels.
     groups = 1  # If it does, each output reads one of this many equal groups of channels.
     keeps_labels = False  # Whether it only chooses among whole pixels, so that indices may pass.
+    votes = False  # Whether it picks the commonest pixel, which is what label masks need.
     keeps_scale = False  # Whether a result means what an equal input value means, as in metres.
     rescales = False  # Whether its fractions are the point, so that rounding them would be a loss.
     picks_a_pixel = False  # Whether each result is one winning sample, whose place can be shown.

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from poolconv.errors import UsageError, choose, context, excerpt
+from poolconv.errors import UsageError, choose, context, excerpt, option
 from poolconv.geometry import Pair
 from poolconv.image import grids
 from poolconv.runtime.rereading import kept_while_unchanged
@@ -49,10 +49,10 @@ def layer_parts(source: Any) -> tuple[str, str | None] | None:
 def load_kernel(source: Any, layout: str | None, size: Pair | None, sigma: float | None) -> Kernel:
     """With no `layout`, 4-D weights are "oihw", unless they look like those of Keras."""
     name = named_kernel(source)
-    for option, value in ("size", size), ("sigma", sigma):
-        if value is not None and not (name and option in NAMED[name].takes):
-            takers = " and ".join(key for key, named in NAMED.items() if option in named.takes)
-            raise UsageError(f"{option} applies only to {takers}; this kernel has its own weights")
+    for key, value in ("size", size), ("sigma", sigma):
+        if value is not None and not (name and key in NAMED[name].takes):
+            takers = " and ".join(one for one, named in NAMED.items() if key in named.takes)
+            raise UsageError(f"{key} applies only to {takers}; this kernel has its own weights")
     if name:
         return NAMED[name].build(size, sigma)
     if isinstance(source, str) and re.fullmatch(r"\d+x\d+", source):
@@ -67,15 +67,16 @@ def load_kernel(source: Any, layout: str | None, size: Pair | None, sigma: float
     return kernel
 
 
-def load_numbers(source: Any, what: str) -> tuple[float, ...]:
-    """One number for all channels, or one for each."""
+def load_numbers(source: Any, what: str) -> tuple[tuple[float, ...], tuple[str, ...]]:
+    """One number for all channels, or one for each. Also the notes on reading them."""
     if isinstance(source, int | float):
         row = exact_kernel((1, 1), [(source if isinstance(source, int) else float(source), 1)])
     else:
         row = _load(source, what)
     if max(row.shape) != len(row.weights):
         raise UsageError(f"a {what} is one row or column of numbers, but has shape {row.shape}")
-    return tuple(row.weights if row.divisor == 1 else (w / row.divisor for w in row.weights))
+    numbers = row.weights if row.divisor == 1 else (w / row.divisor for w in row.weights)
+    return tuple(numbers), row.notes
 
 
 def files_of(source: Any) -> tuple[str, ...]:
@@ -84,15 +85,19 @@ def files_of(source: Any) -> tuple[str, ...]:
 
 
 def _load(source: Any, what: str, layout: str | None = "oihw") -> Kernel:
-    if is_file(source):
-        with context(f"{what} file {os.fspath(source)}", UsageError):
-            address = Address.of(source)
-            if address.is_tensor:
-                return _from_tensor(*address, layout)
-            return _from_file(address.path, layout)
-    if isinstance(source, str):
-        with context(f"{what} {excerpt(source)}", UsageError):
-            return _from_text(source, typed=True)
+    if is_file(source) or isinstance(source, str):
+        name = (
+            f"{what} file {os.fspath(source)}" if is_file(source) else f"{what} {excerpt(source)}"
+        )
+        with context(name, UsageError):
+            if not is_file(source):
+                kernel = _from_text(source, typed=True)
+            elif (address := Address.of(source)).is_tensor:
+                kernel = _from_tensor(*address, layout)
+            else:
+                kernel = _from_file(address.path, layout)
+        notes = tuple(f"{name}: {note}" for note in kernel.notes)
+        return kernel._replace(notes=notes) if notes else kernel
     with context(what, UsageError):
         return _from_array(source, layout)
 
@@ -105,7 +110,7 @@ def _parts_of_layer(path: str, name: str) -> tuple[str, ...]:
         parts = tuple(part for part in ("weight", "bias") if f"{name}.{part}" in tensors.names)
         shape = tensors.entry(f"{name}.weight").shape if "weight" in parts else None
     if shape is not None and len(shape) != 4:
-        hint = "; a batch norm goes in --norm" if len(shape) == 1 else ""
+        hint = f"; a batch norm goes in {option('norm')}" if len(shape) == 1 else ""
         raise UsageError(
             f"its weights have shape {shape}, but a conv layer's are (out, in, height, width){hint}"
         )
@@ -137,7 +142,7 @@ def _from_file(path: str, layout: str | None) -> Kernel:
 def _from_text(text: str, *, typed: bool) -> Kernel:
     grid = grids.split_grid(text, typed=typed)
     ratios = [grids.parse_number(cell, row.place) for row in grid.rows for cell in row.cells]
-    return exact_kernel((len(grid.rows), grid.width), ratios)
+    return exact_kernel((len(grid.rows), grid.width), ratios)._replace(notes=grid.notes)
 
 
 def _from_array(source: Any, layout: str | None) -> Kernel:
@@ -146,6 +151,9 @@ def _from_array(source: Any, layout: str | None) -> Kernel:
     from poolconv.image.given import plain_array
 
     array = np.atleast_2d(plain_array(source, "the"))
+    if np.any(getattr(array, "mask", False)):
+        raise UsageError("some of its numbers are masked; fill them first")
+    array = np.asarray(array)
     if array.dtype.kind not in "biuf" or not array.size:
         raise UsageError("expected an array of real numbers that is not empty")
     if array.ndim == 4 and layout is None and _could_be_hwio(*array.shape):

@@ -44,7 +44,8 @@ def _along_edges(lost: Loss, shape: Shape) -> int:
 
 def likely_slips(steps: Sequence[Step]) -> tuple[str, ...]:
     slips = ((number, step.likely_slip) for number, step in enumerate(steps, 1))
-    return tuple(f"step {number} {slip}" for number, slip in slips if slip)
+    skipped = (note for step in steps for note in step.notes)
+    return (*skipped, *(f"step {number} {slip}" for number, slip in slips if slip))
 
 
 def agreement(values: int, of: str = "") -> str:

@@ -13,9 +13,9 @@ from poolconv.engine.values import INT64, Gain, Values, check_no_overflow, exact
 from poolconv.engine.windows import Operation, Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import FLOAT64, Array, DType
+from poolconv.ratios import MAX_DIVISOR
 
 _LONG_SUM = 1024  # Beyond this many terms, float32 would lose digits that it can show.
-_LARGEST_COMMON_COUNT = 1 << 16
 
 
 def total(pooling: Pooling, values: Values) -> Operation:
@@ -62,7 +62,7 @@ class _Totals:
         """A small multiple of every window's count, if there is one."""
         counts = (self._counts_along(axis) for axis in (self.pooling.rows, self.pooling.columns))
         common = math.prod(math.lcm(*some) for some in counts)
-        return common if common <= max(_LARGEST_COMMON_COUNT, self.pooling.area) else None
+        return common if common <= max(MAX_DIVISOR, self.pooling.area) else None
 
     def _counts_along(self, axis: Axis) -> set[int]:
         edge = min(-(-max(axis.span, axis.before, axis.after) // axis.stride) + 1, axis.output)

@@ -44,6 +44,11 @@ class Codes:
         count = -self.at % 8
         return self._peek(count) == bit * ((1 << count) - 1)
 
+    def is_amid_zeros(self) -> bool:
+        """Whether the four bytes before this place, and the next one, are all zero."""
+        end = -(-self.at // 8)
+        return end >= 4 and not (self._words[end - 4] or self._words[end - 3])
+
     def pass_block(self, dc: Table, ac: Table) -> None:
         """A whole block of a sequential scan. Nearly all the time goes here, so it calls little."""
         self.pass_dc(dc)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 
 import numpy as np
-import simplejpeg
+from imagecodecs import jpeg8_encode
 
 from poolconv.formats.jpeg import segments
 from poolconv.formats.jpeg.codes import Codes, Table, tables_in
@@ -66,6 +66,8 @@ class _Walk:
     def _lost_count(self, codes: Codes, pass_unit: Callable[[Codes, int], None]) -> bool:
         """Damage can leave bytes over too, if it splits a block in two. But then those bytes are
         the true last units, and the padding comes after them."""
+        if codes.is_amid_zeros():  # As an unfinished download is. Zeros are valid codes.
+            return True
         if not (codes.is_padded_with(1) or codes.is_padded_with(0)):
             return True
         if self._frame.is_progressive:  # Its blocks cannot be followed beyond the picture.
@@ -115,7 +117,7 @@ class _Walk:
 @cache
 def _standard_tables() -> dict[int, Table]:
     """Webcams leave out the tables that the standard suggests. Our encoder writes just those."""
-    sample = simplejpeg.encode_jpeg(np.zeros((1, 1, 3), np.uint8))
+    sample = bytes(jpeg8_encode(np.zeros((1, 1, 3), np.uint8), optimize=False))
     header = Splitter.of(sample).header()
     bodies = (part.body for part in header if part.marker == segments.HUFFMAN_TABLES)
     return dict(tables_in(b"".join(bodies)))

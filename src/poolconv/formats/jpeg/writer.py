@@ -3,10 +3,10 @@ differs from those of a picture encoded in one piece."""
 
 import struct
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
-import simplejpeg
+from imagecodecs import jpeg8_encode
 
 from poolconv.formats.jpeg import segments
 from poolconv.formats.jpeg.segments import Segment, Splitter
@@ -31,7 +31,7 @@ class JpegWriter(Writer):
         header, quality = series.header, self.options.quality or DEFAULT_QUALITY
         height, width, channels = header.shape
         sampling = "444" if quality >= _LEAST_UNSAMPLED_QUALITY else "420"
-        encoder = _encoder(quality, channels, "Gray" if channels == 1 else sampling)
+        encoder = _encoder(quality, channels, "444" if channels == 1 else sampling)
         rows = max(_BAND_PIXELS // (_TALLEST_BLOCK * width), 1) * _TALLEST_BLOCK
         interval = rows // encoder.block * -(-width // encoder.block) if rows < height else 0
         parts = (*_metadata(header), *encoder.header(height, width, interval))
@@ -48,10 +48,10 @@ class _Encoder:
     """Its tables depend on these settings alone, so every band begins with the same."""
 
     def __init__(self, quality: int, channels: int, sampling: str) -> None:
-        self._settings = quality, segments.COLOUR_SPACES[channels], sampling
+        self._encode = partial(jpeg8_encode, level=quality, subsampling=sampling, optimize=False)
         self.block = 16 if sampling == "420" else 8
         pixel = np.zeros((1, 1, channels), np.uint8)
-        sample = Splitter.of(simplejpeg.encode_jpeg(pixel, *self._settings))
+        sample = Splitter.of(bytes(self._encode(pixel)))
         _, *self._tables, self._scan = sample.header()
         self._header_bytes = sample.at
 
@@ -65,8 +65,7 @@ class _Encoder:
         yield self._scan
 
     def coded(self, band: Array) -> memoryview:
-        data = simplejpeg.encode_jpeg(band, *self._settings)
-        return memoryview(data)[self._header_bytes : -len(segments.END)]
+        return memoryview(self._encode(band))[self._header_bytes : -len(segments.END)]
 
 
 _encoder = cache(_Encoder)  # The files of a batch share one.

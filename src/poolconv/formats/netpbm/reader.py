@@ -2,18 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from poolconv.formats.end_to_end import EndToEndReader, Picture
+from poolconv.formats.numbers import in_bands, whole_words
 from poolconv.formats.raw import raw_frame
 from poolconv.formats.reader import corrupt, unsupported
 from poolconv.formats.source import Source
 from poolconv.geometry import Mirror, Shape
 from poolconv.image.arrays import UINT8, Array, DType, full_scale
-from poolconv.image.frames import BAND_BYTES, ConvertedFrame, Frame, SlidingFrame
+from poolconv.image.frames import ConvertedFrame, Frame, SlidingFrame
 from poolconv.image.header import Header
 
 _PLAIN, _BILEVEL, _COLOUR = (b"P1", b"P2", b"P3"), (b"P1", b"P4"), (b"P3", b"P6", b"PF")
@@ -102,34 +102,23 @@ class _Picture(Picture):
 
     def frame(self, threads: int) -> Frame:
         if self._magic in _PLAIN:
-            return SlidingFrame(self._plain_bands())
+            numbers = map(self._plain_numbers, whole_words(self._source))
+            bands = in_bands(numbers, self.header.shape, self._title)
+            return SlidingFrame(map(self._checked, bands))
         frame = raw_frame(self._source, self._packed, self._stored)
         return ConvertedFrame(frame, self._unpack) if self._magic == b"P4" else frame
 
     def _unpack(self, band: Array) -> Array:
         return _as_grey(np.unpackbits(band, axis=1, count=self.header.shape.width))
 
-    def _plain_bands(self) -> Iterator[Array]:
+    def _plain_numbers(self, text: bytes) -> Array:
         """A plain file holds one picture, in decimal numbers."""
-        height, width, channels = self.header.shape
-        samples = np.empty(0, np.int64)
-        for text in _whole_lines(self._source):
-            text = _COMMENT.sub(b" ", text)
-            if b"P" in text:
-                raise corrupt(self._title, "a plain file holds one picture, and this has more")
-            if self._magic == b"P1":  # Its digits need nothing between them.
-                numbers = np.frombuffer(b"".join(text.split()), UINT8) - np.uint8(ord("0"))
-            else:
-                numbers = np.array(list(map(int, text.split())), np.int64)
-            samples = np.concatenate([samples, numbers])
-            if rows := min(len(samples) // (width * channels), height):
-                band, samples = np.split(samples, [rows * width * channels])
-                height -= rows
-                yield self._checked(band).reshape(rows, width, channels)
-            if not height and len(samples):
-                raise corrupt(self._title, "it has more samples than its header says")
-        if height:
-            raise EOFError
+        text = _COMMENT.sub(b" ", text)
+        if b"P" in text:
+            raise corrupt(self._title, "a plain file holds one picture, and this has more")
+        if self._magic == b"P1":  # Its digits need nothing between them.
+            return np.frombuffer(b"".join(text.split()), UINT8) - np.uint8(ord("0"))
+        return np.array(list(map(int, text.split())), np.int64)
 
     def _checked(self, numbers: Array) -> Array:
         most = 1 if self._magic == b"P1" else self.header.white
@@ -149,19 +138,6 @@ def _describe(magic: bytes, fields: list[bytes]) -> tuple[Shape, float, bytes]:
         named.get(k, b"0") for k in b"HEIGHT WIDTH DEPTH MAXVAL".split()
     )
     return Shape(int(height), int(width), int(depth)), float(maxval), named.get(b"TUPLTYPE", b"")
-
-
-def _whole_lines(source: Source) -> Iterator[bytes]:
-    """The rest of the text, in pieces that split no number and no comment."""
-    rest = b""
-    while more := source.read(BAND_BYTES // 8):
-        text = rest + more
-        end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
-        if b"#" not in text[end:]:
-            end = max(end, text.rfind(b" ") + 1)
-        yield text[:end]
-        rest = text[end:]
-    yield rest
 
 
 def _as_grey(bits: Array) -> Array:

@@ -3,11 +3,12 @@
 import re
 import struct
 
-from poolconv.formats.reader import TRAILING_DATA, check_no_second, unsupported
+from poolconv.formats.reader import TRAILING_DATA, check_no_second, corrupt, unsupported
 from poolconv.formats.source import Source
 
 _AVIF_HEADER_BYTES = 4 << 20
 _AVIF_DEEP, _AVIF_12_BITS = 0x40, 0x20
+_WEBP_LONGEST_SIDE = 1 << 14
 _BMP_OLD_HEADER, _BMP_V5_HEADER = 12, 124
 _BMP_COLOUR_SPACE = slice(70, 74)  # "MBED" or "LINK", backwards, if there is a profile.
 _BMP_UNCOMPRESSED = (0, 3, 6)
@@ -39,7 +40,11 @@ def _check_bmp(source: Source, size: int) -> set[str]:
 
 
 def _check_webp(source: Source, size: int) -> set[str]:
-    length = 8 + int.from_bytes(source.peek(8)[4:], "little")
+    head = source.peek(30)
+    length = 8 + int.from_bytes(head[4:8], "little")
+    canvas = [1 + int.from_bytes(head[at : at + 3], "little") for at in (24, 27)]
+    if head[12:16] == b"VP8X" and max(canvas) > _WEBP_LONGEST_SIDE:
+        raise corrupt("WebP", "its {}x{} canvas is larger than any frame can be".format(*canvas))
     return check_end(source, length, rb"RIFF....WEBP", "WebP")
 
 

@@ -44,15 +44,17 @@ class Blocks:
     """Making one walks the file to its trailer."""
 
     def __init__(self, source: Source) -> None:
-        *_, flags, self.background, _ = _SCREEN.unpack(source.take(_SCREEN.size))
+        _, *self.screen, flags, self.background, _ = _SCREEN.unpack(source.take(_SCREEN.size))
         self.colours = _read_colours(source, flags)
         self.frames: list[tuple[int, _Control]] = []  # Where each begins.
+        self.last_place = [0, 0, *self.screen]
         self.dropped: set[str] = set()
         control = _Control()
         while (kind := source.take(1)) != _TRAILER:
             if kind == _IMAGE:
                 self.frames.append((source.tell(), control))
-                _read_colours(source, source.take(_PLACE.size)[-1])
+                *self.last_place, flags = _PLACE.unpack(source.take(_PLACE.size))
+                _read_colours(source, flags)
                 _read_codes(source)
                 control = _Control()
             elif kind == _EXTENSION:
@@ -61,12 +63,19 @@ class Blocks:
                     control = _Control.unpack(body)
                 self.dropped |= {n for tag, n in _DROPPED.items() if (label + body).startswith(tag)}
 
+    @property
+    def needs_canvas(self) -> bool:
+        """Whether it is more than one frame that covers the screen."""
+        left, top, width, height = self.last_place
+        fits = left + width <= self.screen[0] and top + height <= self.screen[1]
+        return len(self.frames) > 1 or (fits and [width, height] != self.screen)
+
 
 class Animation(Series):
     def __init__(self, header: Header, blocks: Blocks, source: Source) -> None:
         self._blocks, self._source, self.held_rows = blocks, source, header.shape.height
-        first, *between, _ = (control for _, control in blocks.frames)
-        uncovering = [first, *(control for control in between if control.disposal == _CLEAR)]
+        first, *later = (control for _, control in blocks.frames)
+        uncovering = [first, *(control for control in later[:-1] if control.disposal == _CLEAR)]
         alpha = any(control.transparent is not None for control in uncovering)
         shape = header.shape._replace(channels=3 + alpha)
         self.header = header._replace(

@@ -1,11 +1,13 @@
 """Reading GIF, BMP, WebP and AVIF, for which Pillow gives the true samples."""
 
+import math
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import IO, Any
 
 import numpy as np
 
+from poolconv.errors import ReadError, option
 from poolconv.formats import exif
 from poolconv.formats.pillow import avif_boxes, containers, gif
 from poolconv.formats.reader import Reader
@@ -14,6 +16,8 @@ from poolconv.image.arrays import UINT8, Array
 from poolconv.image.frames import Frame, Series
 from poolconv.image.header import Header, Resolution
 
+_GIF_BEST_RATIO = 4096 * 8 // 12  # Pixels in a byte: a code of 12 bits stands for at most 4096.
+_SMALL_SCREEN = 1 << 22  # Pixels that cost little, even if no frame covers them.
 _PLUGINS = {"gif": "Gif", "bmp": "Bmp", "webp": "WebP", "avif": "Avif"}
 
 
@@ -34,8 +38,14 @@ class PillowReader(Reader):
         blocks = gif.Blocks(source)
         self.dropped |= blocks.dropped
         self.dropped |= containers.check_end(source, source.tell(), rb"GIF8[79]a", "GIF")
+        most = max(_GIF_BEST_RATIO * source.spool(), _SMALL_SCREEN)
+        if math.prod(blocks.screen) > most and not self.options.max_pixels:
+            raise ReadError(
+                "far too little data for a {}x{} GIF; if it is sound, ".format(*blocks.screen)
+                + f"set {option('max-pixels')}"
+            )
         still = _PillowSeries(open_image(source.file(), "gif"), "gif")
-        return gif.Animation(still.header, blocks, source) if len(blocks.frames) > 1 else still
+        return gif.Animation(still.header, blocks, source) if blocks.needs_canvas else still
 
 
 def open_image(file: IO[bytes], format: str) -> Any:

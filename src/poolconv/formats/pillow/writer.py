@@ -1,5 +1,6 @@
 """Writing GIF, BMP, WebP and AVIF, as exactly as each allows."""
 
+import io
 from abc import abstractmethod
 from typing import Any
 
@@ -14,7 +15,7 @@ from poolconv.formats.writer import Writable, Writer, grey_as_rgb, whole_frames
 from poolconv.image.arrays import UINT8, Array
 from poolconv.image.header import Header
 from poolconv.options import Options
-from poolconv.runtime.files import rewritable
+from poolconv.runtime.threads import interruptibly
 
 _BMP_RESOLUTION = slice(38, 46)
 _HIDDEN_COLOURS = "the colours of transparent pixels are not kept"
@@ -46,10 +47,19 @@ class PillowWriter(Writer):
             frames.append(frame.take([0, 0, 0, 1][: 3 + header.alpha], 2) if as_rgb else frame)
             durations.append(duration or 0)
         self._durations = self._in_ticks(durations) if len(frames) > 1 else []
-        with rewritable(self.stream) as self._file:  # Pillow may write past a stream's buffer.
-            self._write_frames(header, frames)
-            if len(frames) > 1 or (header.alpha and header.format in ("webp", "avif")):
-                self._look_back(header, len(frames))
+        self._file = io.BytesIO()  # Given a real file, Pillow can miss that the disk is full.
+        try:
+            interruptibly(lambda: self._write_frames(header, frames))
+        except (PoolconvError, MemoryError):
+            raise
+        except Exception as error:  # The encoders have many ways to say that memory ran out.
+            raise PoolconvError(
+                f"the {FORMATS[header.format].title} encoder failed, perhaps for lack of memory "
+                f"({' '.join(str(error).split())}); write PNG or TIFF"
+            ) from error
+        if len(frames) > 1 or (header.alpha and header.format in ("webp", "avif")):
+            self._look_back(header, len(frames))
+        self.stream.write(self._file.getvalue())
 
     def _in_ticks(self, durations: list[float]) -> list[int]:
         """It is each frame's end that is rounded, so that errors do not add up."""

@@ -11,10 +11,12 @@ _DELIMITERS = {"txt": " ", "csv": ",", "tsv": "\t"}
 class TextWriter(Writer):
     def write_series(self, series: Writable) -> None:
         delimiter = _DELIMITERS[series.header.format]
-        self.stream.writelines(all_bands(series, lambda band: _lines(band[:, :, 0], delimiter)))
+        self.stream.writelines(
+            all_bands(series, lambda band: spelled_rows(band[:, :, 0], delimiter))
+        )
 
 
-def _lines(rows: Array, delimiter: str) -> bytes:
+def spelled_rows(rows: Array, delimiter: str) -> bytes:
     values, positions = _distinct(rows)
     words = _spell(values)
     # NumPy pads the words to one length with zero bytes, the last of which becomes the delimiter.

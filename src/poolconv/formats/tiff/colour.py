@@ -7,7 +7,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from poolconv.formats.reader import corrupt, unsupported
 from poolconv.formats.source import Source
-from poolconv.formats.tiff.tags import Page
+from poolconv.formats.tiff.tags import Page, Tag
 from poolconv.geometry import Mirror
 from poolconv.image.arrays import UINT8, Array
 from poolconv.image.frames import ConvertedSeries, Frame, Series, WholeFrame
@@ -27,8 +27,11 @@ def with_colours(
         if header.nodata is not None:
             header = header.noting("its no-data value names no RGB colour", nodata=None)
         return ConvertedSeries(series, header)
-    if model == PHOTOMETRIC.PALETTE and header.shape.channels == 1:
-        return ConvertedSeries(series, header._replace(palette=_palette(page.colormap)))
+    # GDAL leaves a map tagged as grey when it is given a colour table after its pixels.
+    has_table = Tag.COLOUR_MAP in page.tags and header.is_map and header.dtype.kind == "u"
+    if (model == PHOTOMETRIC.PALETTE or has_table) and header.shape.channels == 1:
+        palette, is_data = _palette(page.colormap), model != PHOTOMETRIC.PALETTE
+        return ConvertedSeries(series, header._replace(palette=palette, indices_are_data=is_data))
     if model == PHOTOMETRIC.YCBCR and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
         return _YcbcrPages(header._replace(rgb=True), pages, source)
     grey = model in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.CFA)
@@ -36,17 +39,23 @@ def with_colours(
         raise unsupported(f"TIFF colour model {getattr(model, 'name', model)}", "convert it to RGB")
 
     # OpenCV does not say what follows RGB, and libtiff too takes it for alpha.
-    extras = list(page.extrasamples) or ([] if grey else [EXTRASAMPLE.UNASSALPHA])
-    alpha = may_have_alpha and len(extras) == 1 and extras[0] != EXTRASAMPLE.UNSPECIFIED
-    alpha = alpha and header.shape.channels == (2 if grey else 4)
-    if alpha or not grey:
-        series = ConvertedSeries(series, header._replace(alpha=alpha, rgb=not grey))
-    if (bits := page.bitspersample) < 8:
+    follows_rgb = not grey and header.shape.channels == 4
+    extras = list(page.extrasamples) or [EXTRASAMPLE.UNASSALPHA] * follows_rgb
+    alphas = [kind != EXTRASAMPLE.UNSPECIFIED and may_have_alpha for kind in extras]
+    alpha = header.shape.channels > (1 if grey else 3) and alphas[-1:] == [True]
+    header = header._replace(alpha=alpha, rgb=not grey)
+    if any(alphas[:-1]):
+        header = header.noting("a band before the last is tagged as alpha, and is read as data")
+    bits = page.bitspersample
+    if header.is_map and alpha and header.dtype.kind == "u" and bits < 8 * header.dtype.itemsize:
+        header = header._replace(map_opaque=(1 << bits) - 1)
+    series = ConvertedSeries(series, header)
+    if bits < 8 and not header.is_map:
         levels = np.rint(np.linspace(0, 255, 1 << bits)).astype(UINT8)
         series = _then(series, f"{bits}-bit samples read as 0..255", lambda band: levels[band])
-    if alpha and extras[0] == EXTRASAMPLE.ASSOCALPHA:
+    if alpha and extras[-1] == EXTRASAMPLE.ASSOCALPHA:
         series = _then(
-            series, "premultiplied alpha undone", lambda b: _unpremultiplied(b, header.white)
+            series, "premultiplied alpha undone", lambda b: _unpremultiplied(b, header.opaque)
         )
     if model == PHOTOMETRIC.MINISWHITE:
         series = _white_is_high(series, max(bits, 8))
@@ -67,8 +76,8 @@ def _rescaled(header: Header) -> Header:
 
 def _white_is_high(series: Series, bits: int) -> Series:
     dtype = series.header.dtype
-    if dtype.kind == "f":
-        note = "white-is-zero floats have no black level, so their stored values were kept"
+    if dtype.kind == "f" or series.header.is_map:
+        note = "it is tagged white-is-zero, but maps and floats keep their stored values"
         return ConvertedSeries(series, series.header.noting(note))
     mask = np.zeros(series.header.shape.channels, dtype)
     mask[0] = -1 if dtype.kind == "i" else (1 << bits) - 1

@@ -1,14 +1,17 @@
 """GDAL's metadata tag: a list of items, such as each band's name, scale and unit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, Uncarried, text_tag
+from poolconv.formats.xml import parse_xml
 from poolconv.image.header import Header
 from poolconv.image.legend import Change
 
+NODATA_VALUES = "NODATA_VALUES"  # One for each band. A pixel that has them all is missing.
 _SCALE, _UNITS, _NAMES = "scale and offset", "units", "band names"
 _OF_BANDS, _OTHER = "band metadata", "GDAL metadata"
 _ROLES = {"scale": _SCALE, "offset": _SCALE, "unittype": _UNITS, "description": _NAMES}
@@ -20,10 +23,19 @@ _STALE_DOMAINS = {"RPC": "RPCs", "GEOLOCATION": "geolocation arrays", "TILING_SC
 
 @dataclass(frozen=True)
 class GdalMetadata(TiffAnnotation):
-    items: tuple[Element, ...]
+    items: tuple[Element, ...] = ()
+
+    def updated(self, items: Iterable[Element]) -> Self:
+        """With these items too, each in place of any that says the same thing."""
+        every = {_key(item): item for item in (*self.items, *items) if not _is_about_storage(item)}
+        return type(self)(tuple(every.values()))
+
+    def value(self, name: str) -> str | None:
+        """The text of an item that speaks of the whole map."""
+        return next((item.text for item in self.items if _key(item) == (name, None, "")), None)
 
     def contents(self) -> list[str]:
-        return list(map(_subject, self.items))
+        return [_subject(item) for item in self.items if item.get("name") != NODATA_VALUES]
 
     def after(self, change: Change) -> Self:
         kept = [_OTHER]
@@ -31,7 +43,9 @@ class GdalMetadata(TiffAnnotation):
             kept += _NAMES, _OF_BANDS
         if change.keeps_scale:
             kept += _SCALE, _UNITS
-        return type(self)(tuple(item for item in self.items if _subject(item) in kept))
+        # The output marks its missing pixels in its own way.
+        items = (item for item in self.items if item.get("name") != NODATA_VALUES)
+        return type(self)(tuple(item for item in items if _subject(item) in kept))
 
     def extra_tags(self, header: Header) -> list[ExtraTag]:
         root = Element("GDALMetadata")
@@ -42,10 +56,20 @@ class GdalMetadata(TiffAnnotation):
 
 def read_metadata(page: Page) -> TiffAnnotation:
     try:
-        root = ElementTree.fromstring(str(page.tags.valueof(Tag.GDAL_METADATA)))
+        root = parse_xml(str(page.tags.valueof(Tag.GDAL_METADATA)))
     except ElementTree.ParseError:
         return Uncarried((_OTHER,))
-    return GdalMetadata(tuple(item for item in root if not _is_about_storage(item)))
+    return GdalMetadata().updated(root)
+
+
+def new_item(name: str, text: str | None, **attributes: str) -> Element:
+    item = Element("Item", {"name": name, **attributes})
+    item.text = text
+    return item
+
+
+def _key(item: Element) -> tuple[str | None, str | None, str]:
+    return item.get("name"), item.get("sample"), item.get("domain", "")
 
 
 def _is_about_storage(item: Element) -> bool:

@@ -71,10 +71,17 @@ class ImageJ(TiffAnnotation):
         fields = {"ImageJ": "1.11a", "images": header.frame_count, **self.fields}
         if header.frame_count > 1 and fields.keys().isdisjoint(_COUNTS.values()):
             fields["slices"] = header.frame_count
+        if self.splits_colours(header):
+            channels = header.shape.channels
+            fields |= {"images": header.frame_count * channels, "channels": channels}
+            fields |= {"hyperstack": "true", "mode": "composite"}
         return "".join(f"{key}={value}\n" for key, value in fields.items())
 
     def extra_tags(self, header: Header) -> list[ExtraTag]:
-        tags: list[ExtraTag] = list(tifffile.imagej_metadata_tag(dict(self.extras), "<"))
+        extras = dict(self.extras)
+        if self.splits_colours(header) and "Labels" in extras:
+            extras["Labels"] = np.repeat(extras["Labels"], header.shape.channels).tolist()
+        tags: list[ExtraTag] = list(tifffile.imagej_metadata_tag(extras, "<"))
         if self.table is not None and header.dtype != UINT8:
             tags.append((Tag.COLOUR_MAP, DATATYPE.SHORT, self.table.size, self.table, False))
         return tags
@@ -83,6 +90,26 @@ class ImageJ(TiffAnnotation):
         if self.table is not None and header.dtype == UINT8:
             return {"photometric": "palette", "colormap": self.table}
         return {"photometric": "miniswhite"} if self.inverted else {}
+
+    def notes(self, header: Header) -> list[str]:
+        notes = []
+        if header.dtype.itemsize == 8 or header.dtype == np.int8:
+            verb = "cannot open" if header.dtype.itemsize == 8 else "misreads"
+            notes.append(
+                f"ImageJ {verb} {header.dtype}; --dtype float32 gives a file that it opens"
+            )
+        if self.splits_colours(header):
+            notes.append(f"ImageJ has no RGB of {header.dtype}, so each colour is a channel's page")
+        elif _is_deep_colour(header):
+            notes.append(f"ImageJ cannot open this RGB of {header.dtype}; tifffile can")
+        return notes
+
+    def splits_colours(self, header: Header) -> bool:
+        has_room = _counts(self.fields)["C"] == 1 and "order" not in self.fields
+        return _is_deep_colour(header) and has_room and not header.masked
+
+    def runs_on(self) -> bool:
+        return True
 
     def unstacked(self) -> Self:
         """Without what speaks of particular pages."""
@@ -117,6 +144,12 @@ class ImageJ(TiffAnnotation):
         if placement.transposed and {"unit", "yunit"} <= fields.keys():
             fields |= {"unit": fields["yunit"], "yunit": fields["unit"]}
         return replace(self, fields=fields, is_mirrored=placement.is_mirrored)
+
+
+def _is_deep_colour(header: Header) -> bool:
+    """Whether it is more than ImageJ takes as RGB: 8 bits, or 16 in a single picture."""
+    is_taken = header.dtype.itemsize == 1 or (header.dtype == UINT16 and header.frame_count == 1)
+    return header.shape.channels > 1 and not is_taken
 
 
 def read_claim(page: Page) -> Claim:

@@ -15,10 +15,10 @@ from poolconv.formats.tiff.tags import TiffAnnotation, stated_number
 from poolconv.image.header import Header
 from poolconv.image.legend import Change
 
-_TYPES = {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32)}
-_TYPES |= {"float32": "float", "float64": "double"}
-_MICRON = "\N{MICRO SIGN}m"
-_METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3, _MICRON: 1e-6, "nm": 1e-9, "pm": 1e-12, "in": 0.0254}
+TYPES = {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32)}
+TYPES |= {"float32": "float", "float64": "double"}
+MICRON = "\N{MICRO SIGN}m"
+_METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3, MICRON: 1e-6, "nm": 1e-9, "pm": 1e-12, "in": 0.0254}
 _METRES["\N{LATIN CAPITAL LETTER A WITH RING ABOVE}"] = 1e-10
 _CONTENTS = {
     "series names": (".[@Name]",),
@@ -46,7 +46,7 @@ class Ome(TiffAnnotation):
         return [*names, "OME metadata"]
 
     def after(self, change: Change) -> Self | None:
-        if change.dtype.name not in _TYPES:
+        if change.dtype.name not in TYPES:
             return None
         image = deepcopy(self.image)
         pixels = pixels_of(image)
@@ -58,11 +58,11 @@ class Ome(TiffAnnotation):
             _keep_one_plane(pixels, change.frame)
         if not change.keeps_channels:
             _renew_channels(pixels, change.shape.channels)
-        if not change.keeps_scale or pixels.get("Type") != _TYPES[change.dtype.name]:
+        if not change.keeps_scale or pixels.get("Type") != TYPES[change.dtype.name]:
             pixels.attrib.pop("SignificantBits", None)
         _move(image, change)
         height, width, _ = change.shape
-        pixels.attrib.update(SizeX=str(width), SizeY=str(height), Type=_TYPES[change.dtype.name])
+        pixels.attrib.update(SizeX=str(width), SizeY=str(height), Type=TYPES[change.dtype.name])
         return type(self)(self.root, image, change.placement.is_mirrored)
 
     def file_description(self, headers: Sequence[Header]) -> str:
@@ -150,7 +150,7 @@ def _move(image: Element, change: Change) -> None:
     sizes: dict[str, str] = {}
     for axis, line, shift in zip("XY", (placement.x, placement.y), map(min, *corners), strict=True):
         size = stated_number(pixels.attrib.pop(f"PhysicalSize{axis}", None))
-        unit = pixels.attrib.pop(f"PhysicalSize{axis}Unit", _MICRON)
+        unit = pixels.attrib.pop(f"PhysicalSize{axis}Unit", MICRON)
         if shift:
             for plane in pixels.findall("{*}Plane"):
                 _shift(plane, f"Position{axis}", shift * size, unit)
@@ -165,7 +165,7 @@ def _move(image: Element, change: Change) -> None:
 def _shift(element: Element, key: str, distance: float, unit: str) -> None:
     """A position goes if the distance cannot be told in its unit."""
     if key in element.attrib:
-        own = element.get(f"{key}Unit", _MICRON)
+        own = element.get(f"{key}Unit", MICRON)
         if own != unit:
             distance *= _METRES.get(unit, math.nan) / _METRES.get(own, math.nan)
         position = stated_number(element.attrib.pop(key)) + distance

@@ -12,12 +12,13 @@ from poolconv.formats.tiff.axes import Axes
 from poolconv.formats.tiff.claims import Claim
 from poolconv.formats.tiff.ome import Ome, pixels_of, plane_counts, samples_per_pixel
 from poolconv.formats.tiff.tags import Page
+from poolconv.formats.xml import parse_xml
 
 
 def read_claims(pages: Sequence[Page]) -> list[tuple[Claim, list[Page]]]:
     """Each image with its pages. There are none if the description does not fit this file."""
     try:
-        root = ElementTree.fromstring(pages[0].description)
+        root = parse_xml(pages[0].description)
     except ElementTree.ParseError as error:
         raise corrupt("TIFF", f"its OME description is damaged ({error})") from None
     files = {uuid.text for uuid in root.iterfind(".//{*}TiffData/{*}UUID")}

@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from operator import add, eq
 
-import numpy as np
 from tifffile import COMPRESSION, TIFF
 
 from poolconv.formats.raw import RawFrame
 from poolconv.formats.reader import corrupt, unsupported
 from poolconv.formats.source import Source
-from poolconv.formats.tiff.segments import SegmentedFrame, segment_shape, slab_rows
+from poolconv.formats.tiff.codecs import segment_shape
+from poolconv.formats.tiff.segments import SegmentedFrame, slab_rows
 from poolconv.formats.tiff.tags import Page, Tag
 from poolconv.geometry import Shape
 from poolconv.image.arrays import UINT8, DType
 from poolconv.image.frames import Frame, Series
 from poolconv.image.header import Header, Resolution
+from poolconv.image.nodata import with_nodata
 
 _BEST_RATIOS = {
     COMPRESSION.NONE: 1,
@@ -112,6 +113,8 @@ def _is_in_one_piece(page: Page) -> bool:
 
 def _check_segments_listed(page: Page) -> None:
     """Too many are as bad as too few: the size that the page states is then in doubt."""
+    if Tag.NDPI_RESTARTS in page.tags:
+        raise unsupported("NDPI slide", "convert it to OME-TIFF")
     expected = math.prod(page.chunked)
     offsets = page.tags.get(Tag.TILE_OFFSETS) or page.tags.get(Tag.STRIP_OFFSETS)
     counts = page.tags.get(Tag.TILE_BYTE_COUNTS) or page.tags.get(Tag.STRIP_BYTE_COUNTS)
@@ -148,27 +151,8 @@ def _describe(page: Page, shape: Shape, frames: int) -> Header:
         resolution=_resolution(page),
     )
     if (text := page.tags.valueof(Tag.GDAL_NODATA)) is not None:
-        header = header._replace(nodata=_nodata(str(text), page))
-        if header.nodata is None:
-            header = header.noting("its no-data value was ignored, since no sample can equal it")
+        header = with_nodata(header, str(text), page.bitspersample)
     return header.oriented(int(page.tags.valueof(Tag.ORIENTATION, 1)))
-
-
-def _nodata(text: str, page: Page) -> float | None:
-    """The sample that GDAL's tag names, if there is one."""
-    try:
-        value = float(text.replace(",", "."))  # Some locales wrote a decimal comma.
-    except ValueError:
-        return None
-    if page.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            sample = float(page.dtype.type(value))
-        return None if math.isinf(sample) and math.isfinite(value) else sample
-    if not value.is_integer():
-        return None
-    whole = int(text) if text.lstrip("-").isdigit() else int(value)  # A float has only 53 bits.
-    low = -(1 << page.bitspersample - 1) if page.dtype.kind == "i" else 0
-    return whole if 0 <= whole - low < 1 << page.bitspersample else None
 
 
 def _resolution(page: Page) -> Resolution | None:

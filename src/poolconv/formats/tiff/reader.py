@@ -4,16 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import tifffile
 
+from poolconv.formats.masks import SeriesWithMasks
 from poolconv.formats.reader import Reader
-from poolconv.formats.tiff import imagej
+from poolconv.formats.tiff import imagej, shaped
 from poolconv.formats.tiff.axes import lies_in_pages, rearranged
 from poolconv.formats.tiff.chain import open_pages, read_chain
 from poolconv.formats.tiff.colour import with_colours
-from poolconv.formats.tiff.masks import MaskedPages, pair_masks
+from poolconv.formats.tiff.masks import pair_masks
 from poolconv.formats.tiff.pages import Pages, check_no_spare_samples, check_within
 from poolconv.formats.tiff.stacks import Group, find_groups, is_picture, vendor_groups
-from poolconv.formats.tiff.tags import GEO_TAGS, Page, Tag, Uncarried
+from poolconv.formats.tiff.tags import GEO_TAGS, MAP_TAGS, Page, Tag, Uncarried
 from poolconv.image.frames import Series
+from poolconv.image.layouts import is_slices
 from poolconv.image.legend import Annotation, Legend
 
 
@@ -48,6 +50,9 @@ class TiffReader(Reader):
         first_frame: int,
     ) -> Series:
         key, axes = group.pages[0].keyframe, group.claim.axes
+        may_be_slices = shaped.may_be_slices(key)
+        if axes and may_be_slices and (layout := self.options.layout) and is_slices(layout):
+            axes = shaped.as_slices(axes, layout, key)
         channels = axes.frame.channels if axes else key.samplesperpixel
         by_tags = axes is None or lies_in_pages(axes, key)
         # Where the axes overrule a page's samples, its colour tags speak of nothing.
@@ -59,7 +64,10 @@ class TiffReader(Reader):
         shape = axes.frame if axes else header.shape
         header = header._replace(
             stack=axes.stack if axes else None,
+            may_be_slices=may_be_slices and not self.options.layout,
             legend=Legend(annotations, shape, header.upright, first_frame=first_frame),
+            is_map=any(code in key.tags for code in MAP_TAGS)
+            or (self.side_files.describe_a_map and not first_frame),
         )
         if group.is_stale:
             header = header.noting(
@@ -69,9 +77,10 @@ class TiffReader(Reader):
         if not (imagej.holds_counts(key) or (overruled and key.samplesperpixel > 1)):
             may_have_alpha = axes is None or "C" not in axes.order
             series = with_colours(series, group.pages, self.source, may_have_alpha)
-        own_masks = [masks.get(page.index) for page in group.pages]
-        if any(mask is not None for mask in own_masks):
-            series = MaskedPages(series, own_masks, self.source)
+        if any(page.index in masks for page in group.pages):
+            found = (masks.get(page.index) for page in group.pages)
+            own_masks = [None if one is None else Pages(self.source, [one], 1) for one in found]
+            series = SeriesWithMasks(series, own_masks)
         return series if by_tags or axes is None else rearranged(series, axes, self.source)
 
 

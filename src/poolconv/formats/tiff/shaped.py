@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from tifffile import PHOTOMETRIC
+
 from poolconv.formats.tiff.axes import Axes
 from poolconv.formats.tiff.claims import Claim, leading_axes
 from poolconv.formats.tiff.tags import Page, TiffAnnotation
@@ -70,6 +72,19 @@ def claim_of(shape: tuple[int, ...], names: str, page: Page) -> Claim:
     if math.prod(leading) != count:
         leading = _squeezed(shape)[:outer]
     return Claim(count, leading_axes(leading, "Q" * len(leading), page.shaped))
+
+
+def may_be_slices(page: Page) -> bool:
+    """Given three or four slices and no axes, tifffile tags them as the planes of one RGB page."""
+    is_unnamed = page.shaped_description and '"axes"' not in page.shaped_description
+    return bool(is_unnamed and page.photometric == PHOTOMETRIC.RGB and page.shaped[0] > 1)
+
+
+def as_slices(axes: Axes, layout: str, page: Page) -> Axes:
+    """The axes of such a page's stack, with its planes as the slices that the layout says."""
+    shape = (*axes.stack.shape, page.shaped[0], page.imagelength, page.imagewidth)
+    names = layout[:-2].upper()[-len(shape) + 2 :].rjust(len(shape) - 2, "Q") + "YX"
+    return Axes(shape, names, "*" * (len(shape) - 2) + "YX")
 
 
 def _squeezed(shape: Sequence[int]) -> tuple[int, ...]:

@@ -17,8 +17,8 @@ class Strips:
     """A band has a strip of each plane and of the mask. All but the first wait their turn."""
 
     def __init__(self, series: Writable, planar: bool, compress: bool) -> None:
-        self._series, self._planar, self._compress = series, planar, compress
-        self._header = header = series.header
+        self._series, self.is_planar, self._compress = series, planar, compress
+        self.header = header = series.header
         self.rows = max(_STRIP_BYTES // header.row_bytes, 1)
         self._waiting = _Waiting()
         self._masks: list[range] = []
@@ -26,16 +26,16 @@ class Strips:
     @property
     def arguments(self) -> dict[str, Any]:
         """What tifffile must know of the strips of `pixels`."""
-        height, width, channels = self._header.shape
-        page = (channels, height, width) if self._planar else (height, width, channels)
-        shape = (self._header.frame_count, *(page if channels > 1 else (height, width)))
-        arguments = {"shape": shape, "dtype": self._header.dtype.newbyteorder("<")}
+        height, width, channels = self.header.shape
+        page = (channels, height, width) if self.is_planar else (height, width, channels)
+        shape = (self.header.frame_count, *(page if channels > 1 else (height, width)))
+        arguments = {"shape": shape, "dtype": self.header.dtype.newbyteorder("<")}
         # No predictor: with deflate, ImageJ 1.53 ignores it and shows the differences.
         deflated = {"compression": "zlib", "rowsperstrip": self.rows}
         return arguments | deflated if self._compress else arguments
 
     def pixels(self) -> Iterator[bytes]:
-        rows = self.rows if self._compress or self._header.masked else None
+        rows = self.rows if self._compress or self.header.masked else None
         for _, bands in self._series.frames(self._encode, rows):
             later = []
             for (first, *others), mask in bands:
@@ -54,9 +54,9 @@ class Strips:
         self._waiting.close()
 
     def _encode(self, band: Array) -> tuple[list[bytes], bytes | None]:
-        mask = bytes(deflate_encode(mask_bits(band))) if self._header.masked else None
+        mask = bytes(deflate_encode(mask_bits(band))) if self.header.masked else None
         samples = np.asarray(band)
-        planes = np.moveaxis(samples, 2, 0) if self._planar else [samples]
+        planes = np.moveaxis(samples, 2, 0) if self.is_planar else [samples]
         return [self._strip(plane) for plane in planes], mask
 
     def _strip(self, samples: Array) -> bytes:

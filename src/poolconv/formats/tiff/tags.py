@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from tifffile import DATATYPE
 
@@ -38,7 +38,9 @@ class Tag(IntEnum):
     GPS = 34853
     GDAL_METADATA = 42112
     GDAL_NODATA = 42113
+    IMAGEJ_BYTE_COUNTS = 50838
     IMAGEJ_METADATA = 50839
+    NDPI_RESTARTS = 65426
 
 
 GEO_TAGS = (
@@ -49,11 +51,12 @@ GEO_TAGS = (
     Tag.GEO_DOUBLES,
     Tag.GEO_TEXT,
 )
+MAP_TAGS = (*GEO_TAGS, Tag.GDAL_METADATA, Tag.GDAL_NODATA)
 # What a page is for, its size, its samples' type and colour model, and how they are packed.
 LAYOUT_TAGS = {254, 255, 256, 257, 258, 259, 262, 266, 277, 278, 284, 292, 293, 317, 322, 323}
 LAYOUT_TAGS |= {338, 339, 530, 32997, 32998, 50674}
 # What gives a page's samples their meaning. Pages that differ in these are not one series.
-MEANING_TAGS = (Tag.COLOUR_MAP, *GEO_TAGS, Tag.GDAL_METADATA, Tag.GDAL_NODATA)
+MEANING_TAGS = (Tag.COLOUR_MAP, *MAP_TAGS)
 _FIRST_PRIVATE = 32768
 _NEVER_CARRIED = {
     "text tags": (269, 271, 272, 285, 306, 315, 316, 33432),  # Names, camera, date and author.
@@ -71,6 +74,8 @@ _KNOWN = {*Tag, *LAYOUT_TAGS, *(code for codes in _NEVER_CARRIED.values() for co
 class TiffAnnotation(Annotation):
     """The writer asks each of a series' annotations for all of these."""
 
+    formats: ClassVar[tuple[str, ...]] = ("tiff",)
+
     def extra_tags(self, header: Header) -> list[ExtraTag]:
         return []
 
@@ -81,6 +86,18 @@ class TiffAnnotation(Annotation):
     def file_description(self, headers: Sequence[Header]) -> str | None:
         """For the first page of the file, if one description covers all these series."""
         return None
+
+    def notes(self, header: Header) -> list[str]:
+        """What its own program will make of the file, where that is a surprise."""
+        return []
+
+    def splits_colours(self, header: Header) -> bool:
+        """Whether each channel must be a page of its own."""
+        return False
+
+    def runs_on(self) -> bool:
+        """Whether its program wants a huge stack as one page whose samples run on, not BigTIFF."""
+        return False
 
     def photometric(self, header: Header) -> dict[str, Any]:
         """tifffile's arguments, if a grey series is to be shown in other colours."""

@@ -1,5 +1,6 @@
 """From text to equal rows of cells."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 from poolconv.errors import PoolconvError, excerpt
@@ -8,6 +9,8 @@ from poolconv.image.grids.cells import DecimalMarks, as_cells, find_delimiter, s
 from poolconv.image.grids.lines import PADDING, Line, check_is_title, content_lines, split_titles
 from poolconv.image.grids.words import parse_number
 from poolconv.spelling import count
+
+_MOST_QUOTED = 3
 
 
 class Row(NamedTuple):
@@ -40,8 +43,8 @@ class _Table(NamedTuple):
 
 def split_grid(text: str, *, typed: bool = False) -> Grid:
     """Split text into equal rows. In `typed` text, from the command line, `;` ends a row."""
-    titles, body = split_titles(pastes.without_code(content_lines(text)))
-    exponent, body = pastes.split_scale(body)
+    factor, lines = pastes.split_factor(pastes.without_markup(content_lines(text)))
+    titles, body = split_titles(pastes.without_code(lines))
     body = pastes.row_lines(body, typed)
     if not body:
         raise PoolconvError("it holds no rows of numbers")
@@ -49,12 +52,12 @@ def split_grid(text: str, *, typed: bool = False) -> Grid:
     table = _Table(titles, None, body)
     if body[0].number:
         table = _find_labels(_without_margin(table, delimiter), delimiter)
-    rows = _split_rows(table, delimiter, exponent)
+    rows = _split_rows(table, delimiter, factor)
     width = _common_width(rows, table.width)
     for title in table.titles:
         check_is_title(title, width + table.has_index)
-    first_line = None if exponent else table.rows[0].number or None
-    return Grid(rows, width, _notes(table), delimiter, table.has_index, first_line)
+    first_line = (table.rows[0].number or None) if factor is None else None
+    return Grid(rows, width, _notes(table, delimiter), delimiter, table.has_index, first_line)
 
 
 def _without_margin(table: _Table, delimiter: str) -> _Table:
@@ -79,15 +82,15 @@ def _find_labels(table: _Table, delimiter: str) -> _Table:
     return table._replace(has_index=labels.has_row_names(rows, delimiter))
 
 
-def _split_rows(table: _Table, delimiter: str, exponent: str) -> list[Row]:
+def _split_rows(table: _Table, delimiter: str, factor: Fraction | None) -> list[Row]:
     rows, marks = [], DecimalMarks(delimiter)
     for index, line in enumerate(table.rows, 1):
         place = f"row {index}" + (f" (line {line.number})" if line.number > index else "")
         fields = split_fields(line.text, delimiter)
         cells = as_cells(fields[1:] if table.has_index else fields, delimiter, place)
         marks.see(cells, place)
-        if exponent:
-            cells = pastes.scaled(cells, exponent)
+        if factor is not None:
+            cells = [pastes.scaled(cell.replace(",", "."), factor, place) for cell in cells]
         rows.append(Row(place, " ".join(cells).replace(",", ".")))
     marks.check()
     return rows
@@ -110,11 +113,15 @@ def _common_width(rows: list[Row], header_width: int | None) -> int:
     return width
 
 
-def _notes(table: _Table) -> tuple[str, ...]:
-    notes = [f"skipped the title {excerpt(line.text.strip(PADDING))}" for line in table.titles[:1]]
+def _notes(table: _Table, delimiter: str) -> tuple[str, ...]:
+    titles = [excerpt(line.text.strip(PADDING)) for line in table.titles]
+    notes = [f"skipped the title {title}" for title in titles[:_MOST_QUOTED]]
+    if more := len(titles[_MOST_QUOTED:]):
+        notes.append(f"skipped {count(more, 'more title')}")
     if table.header:
         header = excerpt(table.header.text.strip())
         notes.append(f"skipped the header {header} and the first column, which labels the rows")
     elif table.has_index:
-        notes.append("skipped the first column, which labels the rows")
+        column = excerpt(" ".join(split_fields(row.text, delimiter)[0] for row in table.rows[:40]))
+        notes.append(f"skipped the first column {column}, which labels the rows")
     return tuple(notes)

@@ -1,5 +1,6 @@
 """From bytes to the lines that say something, and which of those are titles."""
 
+import json
 import re
 from itertools import takewhile
 from typing import NamedTuple
@@ -18,6 +19,12 @@ _LOOKALIKES = str.maketrans(
     "\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}",
     '--/""',
 )
+# A line that ends as a factor does, or gives the value of missing cells as a map's header does.
+_SAYS_MORE = re.compile(
+    r"[\d)\]]\s*[*x\N{MULTIPLICATION SIGN}]$|=\s*\[?1\s*/\s*\d+\]?$"
+    r"|^(no_?data(_value)?|null)\W+\d",
+    re.IGNORECASE,
+)
 _UNUSUAL_SPACE = re.compile("[\u1680\u2000-\u200a\u202f\u205f\u3000]")
 
 
@@ -28,9 +35,9 @@ class Line(NamedTuple):
 
 def decode(data: bytes) -> str:
     # A stray byte is harmless in a title or a comment, and is refused in a number.
-    text = data.decode("utf-8-sig", errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace")
     if "\0" in text:
-        raise PoolconvError("not a supported picture, an NPY array or a grid in UTF-8 text")
+        raise PoolconvError("not a supported picture, an NPY array or a grid of text")
     return text
 
 
@@ -59,6 +66,11 @@ def split_titles(lines: list[Line]) -> tuple[list[Line], list[Line]]:
 
 def check_is_title(line: Line, width: int) -> None:
     """A first row with a slip or a gap in it must not vanish as a title."""
+    if _SAYS_MORE.search(line.text[-200:].strip(PADDING)):
+        raise PoolconvError(
+            f"{excerpt(line.text.strip(PADDING))} may change what the numbers mean; write a factor "
+            "as `1/16 *` before them, or start a title with # and a space"
+        )
     words = words_of(line.text)
     values = sum(map(is_value, words))
     has_slip = values >= width or (len(words) == width and 2 * values >= width)

@@ -1,10 +1,13 @@
-"""Arrays as NumPy, PyTorch, MATLAB and R print them, where a line need not be a row."""
+"""Arrays as they are pasted from programs, code and documents, where a line need not be a row."""
 
+import math
 import re
+from fractions import Fraction
 
 from poolconv.errors import PoolconvError
 from poolconv.image.grids.cells import GROUPED
 from poolconv.image.grids.lines import PADDING, Line
+from poolconv.image.grids.words import parse_number, starts_with_name
 
 _BRACKETS = str.maketrans("(){}", "[][]")
 _CALL = re.compile(  # What stands before the array in `k = np.array([`.
@@ -15,7 +18,28 @@ _KEYWORD = re.compile(
     r"(?:^|,)\s*+(?:dtype|device|requires_grad|grad_fn|shape)=(?:\[[\d, ]*\]|<[^>]*>|[^\s,\]]+)"
 )
 _R_COLUMN, _R_ROW = re.compile(r"\[,(\d+)\]"), re.compile(r"^\s*\[(\d+),\]")
-_SCALE = re.compile(r"\s*1\.0+(e[-+]\d+)\s*\*\s*")
+_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+_RATIO = rf"\(?\s*+(?P<top>{_NUMBER})(?:\s*+/\s*+(?P<bottom>{_NUMBER}))?\s*+\)?\s*+"
+_TIMES = r"\.?[*\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}]\s*+"
+# As in `K = 1/16 *`, MATLAB's `1.0e+03 *`, or `1/9 [`; and as in `] / 16`.
+_FACTOR_BEFORE = re.compile(
+    rf"^\s*+(?:\w++\s*+=\s*+)?{_RATIO}(?:{_TIMES}(?![-+.\d])|(?(bottom)(?=\[)|(?!)))"
+)
+_FACTOR_AFTER = re.compile(rf"(?<=[\])}}])\s*+(?:{_TIMES}|(?P<over>\.?/)(?!.*/)\s*+){_RATIO};?$")
+# Each pattern of LaTeX or C, with what it is in plain brackets.
+_LATEX = {
+    r"\\[dt]?frac\s*\{([^{}]*)\}\s*\{([^{}]*)\}": r"\1/\2",
+    r"\\begin\{[bpBvV]?matrix\}": "[",
+    r"\\end\{[bpBvV]?matrix\}": "]",
+    r"\\\\": ";",
+    r"\\cdot|\\times": "*",
+    r"&|\$|\\[][,]": " ",
+}
+_C = {
+    r"^[\w ]++(?:\[\w*\]){1,2}\s*=": "",
+    r"(?<=[\d.])[fF]\b|/\*.{0,200}?\*/": "",
+}
+_MARKDOWN = {r"^[\s|:]*-[-\s|:]*$|^\s*\||\|\s*$": "", r" *\| *": "\t"}
 _ONE_NUMBER = re.compile(r"\s*+[-+]?(?:\d*+,)?\d++\s*")
 
 
@@ -25,15 +49,60 @@ def without_code(lines: list[Line]) -> list[Line]:
     return [line for line in bare if line.text.strip(PADDING)]
 
 
-def split_scale(lines: list[Line]) -> tuple[str, list[Line]]:
-    """The exponent of MATLAB's `1.0e+03 *`, if that is the first line, and the other lines."""
-    scale = _SCALE.fullmatch(lines[0].text) if lines else None
-    return (scale[1], lines[1:]) if scale else ("", lines)
+def without_markup(lines: list[Line]) -> list[Line]:
+    """A LaTeX matrix, a C initialiser or a Markdown table, in plainer signs."""
+    head = "\n".join(line.text[:200] for line in lines[:20])
+    if "matrix}" in head:
+        rules = _LATEX
+    elif re.search(r"\]\s*=\s*\{(?!\s*\{)", head) and re.search(r"\]\[\w*\]\s*=", head):
+        raise PoolconvError("the C array does not show its rows; put each in braces")
+    elif "{" in head:
+        rules = _C
+    elif re.search(r"^\s*\||-\s*\|\s*:?-", head, re.MULTILINE):
+        rules = _MARKDOWN
+    else:
+        return lines
+    for pattern, plain in rules.items():
+        lines = [Line(number, re.sub(pattern, plain, text)) for number, text in lines]
+    return [line for line in lines if line.text.strip()]
 
 
-def scaled(cells: list[str], exponent: str) -> list[str]:
-    """Joining the digits is exact, as multiplying would not be."""
-    return [cell + exponent if cell[-1].isdecimal() else cell for cell in cells]
+def split_factor(lines: list[Line]) -> tuple[Fraction | None, list[Line]]:
+    """The number by which the whole array is multiplied, if any, and the lines without it."""
+    lines, factors = list(lines), []
+    for index, (number, text) in enumerate(lines):
+        if found := _FACTOR_BEFORE.match(text):
+            factors.append(_fraction(found))
+            lines[index] = Line(number, text[found.end() :])
+        if found or not starts_with_name(text):
+            break
+    if lines and (found := _FACTOR_AFTER.search(lines[-1].text.rstrip())):
+        factors.append(_fraction(found))
+        lines[-1] = lines[-1]._replace(text=lines[-1].text[: found.start()])
+    return math.prod(factors, start=Fraction(1)) if factors else None, lines
+
+
+def _fraction(found: re.Match[str]) -> Fraction:
+    top, bottom = found["top"], found["bottom"] or "1"
+    top, bottom = (bottom, top) if found.groupdict().get("over") else (top, bottom)
+    if (factor := _exactly(f"{top}/{bottom}", "the factor")) is None:
+        raise PoolconvError("the factor is too large")
+    return factor
+
+
+def scaled(cell: str, factor: Fraction, place: str) -> str:
+    """The product as a fraction, so that it is rounded only once."""
+    if (exact := _exactly(cell, place)) is None:
+        top, bottom = parse_number(cell, place)
+        return str(top / bottom * ((factor > 0) - (factor < 0)))
+    return "{}/{}".format(*(exact * factor).as_integer_ratio())
+
+
+def _exactly(cell: str, place: str) -> Fraction | None:
+    """By way of its digits, so that 0.1 is one tenth. None for NaN and infinity."""
+    top, bottom = parse_number(cell, place)
+    is_finite = math.isfinite(top) and math.isfinite(bottom)
+    return Fraction(repr(top)) / Fraction(repr(bottom)) if is_finite else None
 
 
 def row_lines(lines: list[Line], typed: bool) -> list[Line]:
@@ -58,7 +127,7 @@ def _without_code(text: str) -> str:
 def _without_brackets(text: str) -> str:
     if re.search(r"\][\s,]*\][\s,]*\[", text):
         raise PoolconvError("the brackets nest more than two axes; save the array as NPY")
-    if ";" not in text and re.search(r"\[\s*\[|\][\s,]*\[", text):
+    if ";" not in text.rstrip("; \t\n") and re.search(r"\[\s*\[|\][\s,]*\[", text):
         text = text.replace("\n", " ").replace("]", "\n")  # NumPy wraps long rows.
     text = re.sub(r"[\[\]]", " ", text)
     return re.sub(r"(^|[;\n])[^\S\n]*+,", r"\1", text)  # The commas between rows.

@@ -5,20 +5,22 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import cached_property
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from poolconv.caching import cached_property
 from poolconv.engine.execute import Execution
 from poolconv.errors import UsageError, context, excerpt
+from poolconv.formats.npy import count_axes
 from poolconv.formats.reading import OneFrame
 from poolconv.formats.source import Source
 from poolconv.geometry import Shape
 from poolconv.image import grids
 from poolconv.image.arrays import Array, stack_rows
 from poolconv.image.frames import ArraySeries, Series, hold
-from poolconv.image.layouts import as_frames, from_frames
+from poolconv.image.layouts import layout_of_result
 from poolconv.options import Options
 from poolconv.pipeline.check.digits import places_shown
 from poolconv.pipeline.computation import Computation
@@ -73,7 +75,8 @@ class Expected:
         self._computations = subject.computations([])
         self.series = [_as_seen(computation) for computation in self._computations]
         self.sizes = [Size(one.header.frame_count, one.header.shape) for one in self.series]
-        self.layout = subject.options.layout or "hwc"
+        # Letters have put the axes in order already. All that is left to try is where channels go.
+        self.layout = "chw" if re.search("c.*[hy]", subject.options.layout or "") else "hwc"
         self.other_layout = "hwc" if self.layout == "chw" else "chw"
         self._stored_layout = self.layout if self.format.name == "npy" else "hwc"
 
@@ -98,7 +101,8 @@ class Expected:
             return Reading(self.series, None if self._places is None else self._places[:, :, None])
 
         def arranged(stored: Array) -> Array:
-            return as_frames(stored.reshape(sizes[0].all_axes(layout)), layout)
+            frames = stored.reshape(sizes[0].all_axes(layout))
+            return np.moveaxis(frames, 1, 3) if layout == "chw" else frames
 
         header = self.series[0].header._replace(frames=sizes[0].frames, shape=sizes[0].shape)
         series = ArraySeries(header, lambda: arranged(self._stored))
@@ -112,14 +116,14 @@ class Expected:
         self._computations[0].limits.check_held("an array whose axes must be moved", whole)
         rows = range(shape.height)
         held = [hold(frame, shape.height).read(rows)[None] for frame in series.frames(1)]
-        return from_frames(held[0] if frames == 1 else stack_rows(held), self._stored_layout, 4)
+        array = held[0] if frames == 1 else stack_rows(held)
+        return np.moveaxis(array, 3, 1) if self._stored_layout == "chw" else array
 
 
 @contextmanager
 def opened_expected(given: object, options: Options) -> Iterator[Expected]:
     """`options` are the input's. Those that change its pixels do not apply to a result."""
     theirs = Options(
-        layout=options.layout or "hwc",
         nodata="none" if options.nodata == "none" else None,
         palette=options.palette,
         max_pixels=options.max_pixels,
@@ -136,6 +140,8 @@ def opened_expected(given: object, options: Options) -> Iterator[Expected]:
                 source = _rereadable(os.fspath(given), cleanup)
         elif isinstance(given, int | float | np.number):
             source = [given]
+        ndim = count_axes(source) if isinstance(source, str) else _axes_in_memory(source)
+        theirs = replace(theirs, layout=layout_of_result(options.layout, ndim))
         subject = cleanup.enter_context(opened(source, theirs, name=name))
         first = subject.series[0].header
         with context(name):
@@ -145,6 +151,12 @@ def opened_expected(given: object, options: Options) -> Iterator[Expected]:
             if options.frame is not None and (len(subject.series), first.frame_count) != (1, 1):
                 subject.series = [OneFrame.among(subject.series, options.frame)]
         yield Expected(subject, places)
+
+
+def _axes_in_memory(image: object) -> int:
+    if isinstance(image, list | tuple):
+        return 1 + (_axes_in_memory(image[0]) if image else 0)
+    return getattr(image, "ndim", 0)
 
 
 def _is_typed(text: str) -> bool:

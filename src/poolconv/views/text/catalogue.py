@@ -13,7 +13,7 @@ from poolconv.views.text.tables import View, table
 def kernels_view(width: int) -> View:
     rows = []
     for name, named in NAMED.items():
-        (_, columns), weights, divisor = named.build()
+        (_, columns), weights, divisor, _ = named.build()
         lines = [
             " ".join(f"{weight:3}" for weight in weights[start : start + columns])
             for start in range(0, len(weights), columns)
