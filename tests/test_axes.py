@@ -168,10 +168,17 @@ def test_coordinates_go_on_over_padding():
     assert result.lon.values.tolist() == [0.5 * n for n in range(-1, 9)]
 
 
+def test_longitudes_wrap_round():
+    heat = cube().assign_coords(lon=np.arange(357, 365) % 360)
+    assert apply(heat, Pool()).lon.values.tolist() == [357.5, 359.5, 1.5, 3.5]
+
+
 def test_attributes_stay_while_they_are_true():
     heat = cube(units="K", source="model").assign_coords(spatial_ref=0)
     heat.spatial_ref.attrs["GeoTransform"] = "-0.25 0.5 0 61 0 -2"
+    heat.spatial_ref.attrs["gcps"] = {"features": [{"properties": {"row": 6, "col": 8}}]}
     result = apply(heat, Pool("sum"))
+    assert result.spatial_ref.gcps["features"] == [{"properties": {"row": 3, "col": 4}}]
     assert result.attrs == {"source": "model"}
     assert result.spatial_ref.GeoTransform == "-0.25 1.0 0.0 61.0 0.0 -4.0"
 
@@ -180,7 +187,8 @@ def test_a_fill_value_marks_missing_samples():
     samples = np.int16([[100, 100, -1, -1], [100, -1, -1, -1]])
     stored = xarray.DataArray(samples, dims=["y", "x"], name="v", attrs={"_FillValue": -1})
     decoded = xarray.decode_cf(stored.to_dataset()).v
-    for given in stored, decoded, stored.chunk(1):
+    older = stored.drop_attrs().assign_attrs(missing_value=-1)
+    for given in stored, decoded, stored.chunk(1), older:
         np.testing.assert_array_equal(apply(given, Pool("avg")), [[100, np.nan]])
     for result in apply(stored, Pool("min")), apply(stored, Pool("avg"), dtype="i2"):
         assert (result.values.tolist(), result.attrs) == ([[100, -1]], {"_FillValue": -1})

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
+import tifffile
 from generators import noise
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
@@ -249,6 +250,7 @@ def test_a_map_of_few_bits_keeps_its_values(cli, bits, sample, total):
     [
         ("float32", "-3.40282e+38", np.finfo("f4").min),
         ("float32", "-3.4028234663852886e+38", -3.40282e38),
+        ("float64", "-3.4028234663852886e+38", -3.40282e38),
         ("float64", "-9999.9", np.float32(-9999.9)),
     ],
 )
@@ -347,9 +349,41 @@ def test_side_files_go_with_the_output_that_is_replaced(cli):
     assert list(Path().glob("out.*")) == [Path("out.tif")]
 
 
-def test_another_files_side_files_stay(cli):
-    Path("in.asc").write_text(GRID + "1 2\n3 4\n")
+def test_another_files_side_files_are_neither_lost_nor_taken_on(cli):
+    for name in "in.asc", "roads.asc":
+        Path(name).write_text(GRID + "1 2\n3 4\n")
     Path("in.prj").write_text(CRS.from_epsg(32611).to_wkt())
-    Path("roads.prj").write_text("a shapefile's")
-    assert "roads.prj: it exists" in cli.attempt("pool in.asc -o roads.asc").err
-    assert Path("roads.prj").read_text() == "a shapefile's"
+    for name in "roads.prj", "roads.shp":
+        Path(name).write_text("a shapefile's")
+    assert "roads.prj would be read" in cli.refuses("pool in.asc -o roads.asc")
+    Path("duck.wld").write_text("30 0 0 -30 15 -15")
+    assert "duck.wld would be read" in cli.refuses("pool duck.png -o duck.jpg")
+    cli("pool duck.png -o duck.tif")
+
+
+@pytest.mark.parametrize("driver", ["PNG", "JPEG"])
+@pytest.mark.parametrize("kind", ["grey", "palette", "few bits"])
+def test_missing_cells_in_png_and_jpeg(driver, kind):
+    is_png, bands = driver == "PNG", noise((1, 21, 19)) // 64
+    write_map("map.tif", bands, nodata=1 if is_png else None)
+    with rasterio.open("map.tif", "r+") as file:
+        if not is_png:
+            file.write_mask(bands[0] != 1)
+        elif kind == "palette":
+            file.write_colormap(1, COLOURS)
+    bits = {"nbits": 2} if is_png and kind == "few bits" else {}
+    rasterio.shutil.copy("map.tif", path := f"in.{driver.lower()}", driver=driver, **bits)
+    assert_read_as_by_gdal(path)
+    assert np.isnan(samples_of(path, palette="indices")).sum() == (bands == 1).sum()
+
+
+def test_a_palette_map_with_a_band_of_alpha(cli):
+    colours = [(320, "H", 768, np.arange(768, dtype="u2") % 256 * 257)]
+    samples = np.uint8([[[0, 0], [0, 0]], [[0, 0], [7, 255]]])
+    settings = {"photometric": "minisblack", "extrasamples": ["unassalpha"], "extratags": colours}
+    tifffile.imwrite("in.tif", samples, **settings)
+    with tifffile.TiffFile("in.tif", mode="r+b") as file:
+        file.pages.first.tags["PhotometricInterpretation"].overwrite(3)
+    cli("pool in.tif --method mode -o out.tif")
+    with rasterio.open("out.tif") as file:
+        assert (file.read().item(), file.colormap(1)[7]) == (7, (7, 7, 7, 255))

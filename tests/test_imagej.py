@@ -102,3 +102,11 @@ def test_frames_without_a_name_become_omes_slices(cli):
     tifffile.imwrite("in.tif", volume)
     assert "written as OME's Z" in cli("flip in.tif -o out.ome.tif").out
     assert "cannot hold int64" in cli.refuses("flip grid4.txt -o grid.ome.tif")
+
+
+def test_an_arrays_channels_become_omes_pages(cli):
+    np.save("in.npy", stack := noise((2, 2, 3, 4, 6)))
+    cli("flip in.npy --layout tczyx -o out.ome.tif")
+    with tifffile.TiffFile("out.ome.tif") as file:
+        assert (file.series[0].kind, file.series[0].axes, len(file.pages)) == ("ome", "TZCYX", 12)
+        assert_same(file.asarray(), stack.swapaxes(1, 2)[..., ::-1])

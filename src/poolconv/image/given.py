@@ -15,8 +15,8 @@ from poolconv.image.nodata import as_sample, with_mask
 
 _AS_COLOURS = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB", "RGBX", "RGBa")
 _DIMENSIONS = {
-    **dict.fromkeys(("y", "lat", "latitude"), "y"),
-    **dict.fromkeys(("x", "lon", "long", "longitude"), "x"),
+    **dict.fromkeys(("y", "lat", "latitude", "rlat"), "y"),
+    **dict.fromkeys(("x", "lon", "long", "longitude", "rlon"), "x"),
     **dict.fromkeys(("c", "channel", "band"), "c"),
 }
 
@@ -71,11 +71,13 @@ def _fill_value(image: Any) -> float | None:
     """Once xarray has turned a file's `_FillValue` into NaN, it keeps that under `encoding`."""
     if not is_data_array(image):
         return None
-    if (value := image.attrs.get("_FillValue")) is not None:
-        number: float = np.ravel(value)[0].item()
-        return number
-    is_decoded = image.encoding.get("_FillValue") is not None and image.dtype.kind == "f"
-    return math.nan if is_decoded else None
+    for key in "_FillValue", "missing_value":
+        if (value := image.attrs.get(key)) is not None:
+            number: float = np.ravel(value)[0].item()
+            return number
+        if image.encoding.get(key) is not None and image.dtype.kind == "f":
+            return math.nan
+    return None
 
 
 def _as_array(image: Any) -> tuple[Array, bool | None]:
@@ -84,6 +86,8 @@ def _as_array(image: Any) -> tuple[Array, bool | None]:
         raise PoolconvError("an image is an array here; for a file, use `process`")
     if _is_a(image, "PIL.Image", "Image"):
         return _as_a_file_is_read(image)
+    if _is_a(image, "xarray", "Dataset"):
+        raise PoolconvError("a `Dataset` has many arrays; pass one of its variables")
     if is_data_array(image):
         image = image.data
     if _is_a(image, "dask.array", "Array"):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from poolconv.image.arrays import FLOAT32, Array, DType, limits
+from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, limits
 from poolconv.image.header import Header
 
 _GDAL_TOLERANCE = 4 * float(np.finfo(FLOAT32).eps)  # Relative. It serves for float64 too.
@@ -49,17 +49,19 @@ def equals_nodata(samples: Array, nodata: float, *, exactly: bool = False) -> Ar
     found: Array
     if math.isnan(nodata):
         found = np.isnan(samples)
-    elif _is_largest(nodata, samples.dtype):
-        largest = np.finfo(samples.dtype).max
-        found = samples * np.sign(nodata).astype(samples.dtype) >= largest * (1 - _NEAR_LARGEST)
-        found &= np.isfinite(samples)
-    elif exactly or samples.dtype.kind != "f" or not 0 < abs(nodata) < math.inf:
+    elif samples.dtype.kind != "f" or not (margin := _margin(nodata, exactly)):
         found = samples == nodata
     else:
-        margin = abs(nodata) * _GDAL_TOLERANCE
-        found = samples >= nodata - margin
-        found &= samples <= nodata + margin
+        largest = np.finfo(samples.dtype).max.item()
+        found = samples >= max(nodata - margin, -largest)
+        found &= samples <= min(nodata + margin, largest)
     return found
+
+
+def _margin(nodata: float, exactly: bool) -> float:
+    if _is_largest(nodata, FLOAT32) or _is_largest(nodata, FLOAT64):
+        return abs(nodata) * _NEAR_LARGEST
+    return 0 if exactly or math.isinf(nodata) else abs(nodata) * _GDAL_TOLERANCE
 
 
 def with_mask(band: Array, nodata: float | None, alpha: bool, exactly: bool) -> Array:

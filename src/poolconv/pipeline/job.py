@@ -182,6 +182,9 @@ class Job:
                     writer = format.writer()(stream, self.options)
                     writer.write(results)
                     self._input.check_unchanged()
+                    legend = results[0].header.legend
+                    is_placed = bool(legend and "georeferencing" in legend.contents())
+                    side_files.check_not_misplaced(writer.side_files, is_placed)
                 writer.notes += side_files.renew(writer.side_files)
         report = self._report(destination, format, results, writer.notes)
         counts = [result.missing for result in results if result.missing]

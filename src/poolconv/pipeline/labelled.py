@@ -1,5 +1,6 @@
 """A result as an xarray `DataArray`: with its input's names, and coordinates that have moved."""
 
+import json
 import math
 from collections.abc import Hashable
 from typing import Any
@@ -68,10 +69,11 @@ def _moved(
 ) -> tuple[Any, Array, dict[str, Any]] | None:
     """A coordinate at the centres of the windows. None if it has no value between two pixels."""
     values, attrs = coordinate.values, dict(coordinate.attrs)
+    is_longitude = str(coordinate.name).lower().startswith("lon")
     for axis, name in enumerate(coordinate.dims):
         if line := lines.get(name):
             centres = (np.arange(sizes[name]) + 0.5) * line.step + line.start - 0.5
-            if (values := _interpolated(values, centres, axis)) is None:
+            if (values := _interpolated(values, centres, axis, is_longitude)) is None:
                 return None
             attrs = {key: value for key, value in attrs.items() if key != "actual_range"}
     if "GeoTransform" in attrs:  # rioxarray trusts this before the coordinates.
@@ -82,10 +84,15 @@ def _moved(
             [moves.y.start, 0, moves.y.step],
         ]
         attrs["GeoTransform"] = " ".join(map(str, ground.ravel().tolist()))
+    if gcps := attrs.get("gcps"):  # Its control points, as GeoJSON or as the text of that.
+        points = json.loads(gcps if isinstance(gcps, str) else json.dumps(gcps))
+        for point in (feature["properties"] for feature in points["features"]):
+            point["col"], point["row"] = moves.to_output(point["col"], point["row"])
+        attrs["gcps"] = json.dumps(points) if isinstance(gcps, str) else points
     return coordinate.dims, values, attrs
 
 
-def _interpolated(values: Array, positions: Array, axis: int) -> Array | None:
+def _interpolated(values: Array, positions: Array, axis: int, is_longitude: bool) -> Array | None:
     """Along straight lines between neighbours, which go on beyond the ends for padding."""
     last = values.shape[axis] - 1
     if (positions == positions.clip(0, last).round()).all():
@@ -96,5 +103,8 @@ def _interpolated(values: Array, positions: Array, axis: int) -> Array | None:
     before = np.floor(positions).clip(0, last - 1).astype(int)
     share = (positions - before).reshape(-1, *[1] * (values.ndim - axis - 1))
     start, end = values.take(before, axis), values.take(before + 1, axis)
-    between: Array = start + (end - start) * share
+    distance = end - start
+    if is_longitude:  # From 359 to 0 is one degree.
+        distance = np.where(abs(distance) > 180, distance - np.copysign(360, distance), distance)
+    between: Array = start + distance * share
     return between

@@ -72,7 +72,7 @@ class OutputSideFiles:
 
     def __init__(self, destination: Destination, format: Format, inputs: Sequence[str]) -> None:
         self._destination, self._inputs, self._outdated = destination, inputs, list[str]()
-        path = destination.path
+        path, self._foreign = destination.path, None
         if inputs[1:]:
             check_not_inputs([path], inputs)
         if (found := format.side_files(path)).paths and not destination.is_stream:
@@ -83,6 +83,22 @@ class OutputSideFiles:
                     one for one in found.outdated(exists) if identity(one) not in read
                 ]
 
+            if found.shared not in self._outdated and (destination.replace or not exists):
+                self._foreign = found.shared
+
+    def check_not_misplaced(self, contents: Mapping[str, bytes], is_placed: bool) -> None:
+        """Fail if another file's side file would be read with the output, and say something else.
+        `is_placed` says whether the output holds its own place, which comes before those."""
+        if self._foreign is None:
+            return
+        suffix = os.path.splitext(self._foreign)[1].lower()
+        with context(self._foreign), open(self._foreign, "rb") as file:
+            is_true = file.read().strip() == contents.get(suffix) if suffix == ".prj" else is_placed
+        if not is_true:
+            raise PoolconvError(
+                f"{self._foreign} would be read as its side file; choose another name, or move that"
+            )
+
     def renew(self, contents: Mapping[str, bytes]) -> list[str]:
         """Remove the outdated ones, and write these by their suffixes. Returns notes."""
         path, notes = self._destination.path, []
@@ -91,9 +107,9 @@ class OutputSideFiles:
             if self._destination.is_stream:
                 notes.append(f"not carried to the output: the {suffix} file")
                 continue
-            may_replace = stem + suffix in self._outdated
-            with context(stem + suffix), Destination(stem + suffix, may_replace).open() as stream:
-                stream.write(content)
+            if not self._foreign:  # Otherwise it is there already.
+                with context(stem + suffix), Destination(stem + suffix).open() as stream:
+                    stream.write(content)
         removed = [one for one in self._outdated if one.removeprefix(stem) not in contents]
         for one in removed:
             with context(one):

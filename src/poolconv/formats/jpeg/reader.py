@@ -8,7 +8,7 @@ from poolconv.formats.gaps import pass_gap
 from poolconv.formats.jpeg.decoding import decode
 from poolconv.formats.jpeg.metadata import Metadata
 from poolconv.formats.jpeg.segments import COLOUR_SPACES, START, Splitter
-from poolconv.formats.reader import Reader, corrupt, unsupported
+from poolconv.formats.reader import TRAILING_DATA, Reader, corrupt, unsupported
 from poolconv.formats.source import Source
 from poolconv.geometry import Shape
 from poolconv.image.arrays import UINT8
@@ -29,7 +29,13 @@ class JpegReader(EndToEndReader):
     _last: "_Picture"
 
     def read_headers(self) -> Sequence[Series]:
-        all_series = super().read_headers()
+        all_series = list(super().read_headers())
+        if TRAILING_DATA in self.dropped and not self.source.is_pipe:
+            from poolconv.formats.maps.jpeg_mask import with_appended_mask
+
+            if masked := with_appended_mask(all_series[0], self.source):
+                all_series[0] = masked
+                self.dropped.remove(TRAILING_DATA)
         if all(series.header.shape.channels != 4 for series in all_series):
             return all_series
         from poolconv.formats.colour_spaces import as_rgb

@@ -130,7 +130,9 @@ def _with_auxiliary(header: Header, root: Element) -> tuple[Header, list[float |
     header = _annotated(header, _found(header, GdalMetadata).updated(_items(root, bands)))
     unread = {child.tag for parent in (root, *bands.values()) for child in parent} - _READ
     names = {_UNCARRIED.get(tag, "other entries of its .aux.xml file") for tag in unread}
-    if any(lists.get("format") for lists in root.iter("Metadata")):
+    if root.findall(".//GeodataXform/SourceGCPs"):
+        names.add("ArcGIS's control points")
+    elif any(lists.get("format") for lists in root.iter("Metadata")):
         names.add("other entries of its .aux.xml file")
     header = _annotated(header, Uncarried(tuple(sorted(names))))
     last = bands.get(header.shape.channels - 1, Element(""))
@@ -154,6 +156,7 @@ def _placed_by(root: Element, place: Georeference) -> Georeference:
         names = "Pixel", "Line", "", "X", "Y", "Z"
         place = place.with_points([[float(one.get(name, 0)) for name in names] for one in points])
     systems = [root.findtext("SRS"), *(one.get("Projection") for one in root.iterfind("GCPList"))]
+    systems.append(root.findtext(".//GeodataXform/SpatialReference/WKT"))  # As ArcGIS has it.
     wkt = next(filter(None, systems), None)
     return place.with_wkt(wkt) if wkt else place
 

@@ -18,8 +18,7 @@ class SideFiles(NamedTuple):
     def of(cls, path: str, *, is_grid: bool = False) -> "SideFiles":
         stem, suffix = os.path.splitext(path)
         endings = [".prj"] if is_grid else [f".{suffix[1:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"]
-        cased = (ending.upper() if suffix.isupper() else ending for ending in endings)
-        by_stem = _first(*(stem + ending for ending in dict.fromkeys([*cased, *endings])))
+        by_stem = _first(*(stem + case(one) for one in endings for case in (str.lower, str.upper)))
         mask = _first(path + ".msk")
         return cls(
             _first(path + ".aux.xml"),
@@ -35,17 +34,21 @@ class SideFiles(NamedTuple):
         return list(filter(None, self))
 
     @property
+    def shared(self) -> str | None:
+        """The one that is named by the stem alone, and so may be another file's."""
+        return self.world or self.projection
+
+    @property
     def describe_a_map(self) -> bool:
         return bool(self.auxiliary or self.mask or self.world or self.projection)
 
     def outdated(self, is_replaced: bool) -> list[str]:
-        """Those that would pass for the side files of a new picture under their picture's name.
-
-        A world or projection file is named by the stem alone, so it may be another file's.
-        """
-        shared = [self.world, self.projection]
-        own = [path for path in shared if is_replaced and path and path[-4:].lower() != ".wld"]
-        return [path for path in self.paths if path not in shared or path in own]
+        """Those that would pass for the side files of a new picture under their picture's name."""
+        shared = self.shared
+        is_own = is_replaced and shared and shared[-4:].lower() != ".wld"
+        if self.projection and os.path.exists(self.projection[:-4] + ".shp"):
+            is_own = False
+        return [path for path in self.paths if path != shared or is_own]
 
 
 def _first(*paths: str) -> str | None:

@@ -31,7 +31,7 @@ class Animation(Series):
         picture, header = self._first, self.header
         if not self._source.is_pipe:
             self._source.seek(0)
-            picture = PngPicture(self._source, self._reader.dropped)
+            picture = PngPicture(self._source, self._reader.dropped, is_map=picture.is_map)
         canvas, count = np.zeros(header.shape, header.dtype), 0
         for control in picture.frame_controls():
             if (count := count + 1) > header.frame_count:

@@ -47,7 +47,9 @@ _MAX_PROFILE_BYTES = 16 << 20
 
 
 class PngPicture(Picture):
-    def __init__(self, source: Source, dropped: set[str]) -> None:
+    def __init__(self, source: Source, dropped: set[str], *, is_map: bool = False) -> None:
+        """A map keeps its stored values, and one value that is transparent is its no-data value."""
+        self.is_map = is_map
         if source.read(len(SIGNATURE)) != SIGNATURE:
             raise corrupt("PNG", "its signature is damaged, as by a transfer in text mode")
         self._source, self._dropped = source, dropped
@@ -141,7 +143,7 @@ class PngPicture(Picture):
             key = np.frombuffer(self.bodies[b"tRNS"], ">u2", self.raster.channels) & most
             visible = (band != key.astype(band.dtype)).any(axis=2, keepdims=True)
             band = np.concatenate([band, visible * band.dtype.type(most)], axis=2)
-        return band * np.uint8(255 // most) if most < 255 else band
+        return band * np.uint8(255 // most) if most < 255 and not self.is_map else band
 
     def _raster(self) -> Raster:
         width, height, depth, colour_type, *_, interlace = HEADER.unpack(self.bodies[b"IHDR"])
@@ -153,19 +155,27 @@ class PngPicture(Picture):
         bodies, (height, width, channels, depth, _) = self.bodies, self.raster
         indexed = HEADER.unpack(bodies[b"IHDR"])[3] == PALETTE
         keyed = not indexed and channels in (1, 3) and len(bodies.get(b"tRNS", b"")) == 2 * channels
+        palette, nodata = _palette(bodies) if indexed else None, None
+        if self.is_map and keyed and channels == 1:
+            keyed, nodata = False, int.from_bytes(bodies[b"tRNS"])
+        elif self.is_map and palette is not None and palette.shape[1] == 4:
+            seen_through = np.flatnonzero(palette[:, 3] < 255)
+            if len(seen_through) == 1 and not palette[seen_through[0], 3]:
+                palette, nodata = palette[:, :3], int(seen_through[0])
         header = Header(
             "png",
             Shape(height, width, channels + keyed),
             UINT16 if depth == 16 else UINT8,
             alpha=keyed or channels in (2, 4),
-            palette=_palette(bodies) if indexed else None,
+            nodata=nodata,
+            palette=palette,
             icc=bodies.get(b"iCCP"),
             colour_chunks=tuple(
                 pack(kind, bodies[kind]) for kind in _COLOUR_KINDS if kind in bodies
             ),
             resolution=_resolution(bodies[b"pHYs"]) if b"pHYs" in bodies else None,
         )
-        if depth < 8 and not indexed:
+        if depth < 8 and not (indexed or self.is_map):
             header = header.noting(f"{depth}-bit grey read as 0..255")
         if keyed:
             header = header.noting("colour key read as alpha")

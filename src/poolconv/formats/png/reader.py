@@ -13,7 +13,7 @@ from poolconv.image.frames import Series
 
 class PngReader(EndToEndReader):
     def read_headers(self) -> Sequence[Series]:
-        first = PngPicture(self.source, self.dropped)
+        first = self._picture()
         if first.is_animated:
             from poolconv.formats.png.animation import Animation
 
@@ -21,9 +21,12 @@ class PngReader(EndToEndReader):
         return self.series_from(first)
 
     def read_picture(self) -> Picture:
-        if (picture := PngPicture(self.source, self.dropped)).is_animated:
+        if (picture := self._picture()).is_animated:
             raise unsupported("animated PNG after another picture", "pass it on its own")
         return picture
+
+    def _picture(self) -> PngPicture:
+        return PngPicture(self.source, self.dropped, is_map=self.side_files.describe_a_map)
 
     def has_another(self) -> bool:
         return bool(pass_gap(self, SIGNATURE, re.escape(SIGNATURE)))

@@ -32,6 +32,10 @@ def with_colours(
     if (model == PHOTOMETRIC.PALETTE or has_table) and header.shape.channels == 1:
         palette, is_data = _palette(page.colormap), model != PHOTOMETRIC.PALETTE
         return ConvertedSeries(series, header._replace(palette=palette, indices_are_data=is_data))
+    if model == PHOTOMETRIC.PALETTE and header.shape.channels == 2 and any(page.extrasamples):
+        shape, palette = header.shape._replace(channels=1), _palette(page.colormap)
+        header = header.noting("transparent cells read as missing", shape=shape, palette=palette)
+        return ConvertedSeries(series, header._replace(masked=True), _masked_by_alpha)
     if model == PHOTOMETRIC.YCBCR and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
         return _YcbcrPages(header._replace(rgb=True), pages, source)
     grey = model in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.CFA)
@@ -60,6 +64,10 @@ def with_colours(
     if model == PHOTOMETRIC.MINISWHITE:
         series = _white_is_high(series, max(bits, 8))
     return series
+
+
+def _masked_by_alpha(band: Array) -> Array:
+    return np.ma.MaskedArray(band[:, :, :1], band[:, :, 1:] == 0)
 
 
 def _then(series: Series, note: str, convert: Callable[[Array], Array]) -> Series:

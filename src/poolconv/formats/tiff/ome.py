@@ -65,6 +65,9 @@ class Ome(TiffAnnotation):
         pixels.attrib.update(SizeX=str(width), SizeY=str(height), Type=TYPES[change.dtype.name])
         return type(self)(self.root, image, change.placement.is_mirrored)
 
+    def splits_colours(self, header: Header) -> bool:
+        return samples_per_pixel(pixels_of(self.image)) < header.shape.channels
+
     def file_description(self, headers: Sequence[Header]) -> str:
         root = deepcopy(self.root)
         root.attrib.pop("UUID", None)  # It names the input.
@@ -106,17 +109,19 @@ def _stored_images(headers: Sequence[Header]) -> Iterator[Element]:
     """Each series' element, pointing to the pages in which it is written."""
     page = 0
     for header in headers:
+        planes = header.frame_count
         for annotation in header.legend.annotations if header.legend else ():
             if isinstance(annotation, Ome):
                 image = deepcopy(annotation.image)
                 pixels = pixels_of(image)
                 _remove(pixels, "TiffData")
-                where = {"IFD": str(page), "PlaneCount": str(header.frame_count)}
+                planes = math.prod(plane_counts(pixels).values())
+                where = {"IFD": str(page), "PlaneCount": str(planes)}
                 pixels.insert(len(pixels.findall("{*}Channel")), _new(pixels, "TiffData", where))
-                interleaved = header.shape.channels > 1 and not Axes.of(header).is_planar
+                interleaved = samples_per_pixel(pixels) > 1 and not Axes.of(header).is_planar
                 pixels.attrib.update(BigEndian="false", Interleaved=str(interleaved).lower())
                 yield image
-        page += header.frame_count * (2 if header.masked else 1)
+        page += planes + header.frame_count * header.masked
 
 
 def _keep_one_plane(pixels: Element, frame: int) -> None:

@@ -60,6 +60,8 @@ def _image(header: Header, fields: dict[str, str], number: int) -> Element:
     assert header.stack is not None
     (height, width, samples), axes = header.shape, header.stack.axes
     counts = dict.fromkeys("ZCT", 1) | dict(zip(axes, header.stack.shape, strict=True))
+    if not (header.rgb or header.masked or "C" in axes):  # Then each channel gets its own page.
+        axes, counts["C"], samples = axes + "C", samples, 1
     sizes = counts | {"X": width, "Y": height, "C": counts["C"] * samples}
     image = Element(f"{_OME}Image", ID=f"Image:{number}")
     if "name" in fields:

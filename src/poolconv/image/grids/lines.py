@@ -21,7 +21,8 @@ _LOOKALIKES = str.maketrans(
 )
 # A line that ends as a factor does, or gives the value of missing cells as a map's header does.
 _SAYS_MORE = re.compile(
-    r"[\d)\]]\s*[*x\N{MULTIPLICATION SIGN}]$|=\s*\[?1\s*/\s*\d+\]?$"
+    r"[\d)\]]\s*[*x\N{MULTIPLICATION SIGN}]$|=\s*(-|\[?-?1\s*/\s*\d+\]?)$"
+    r"|\\frac|[\u00bc-\u00be\u2150-\u215e]"
     r"|^(no_?data(_value)?|null)\W+\d",
     re.IGNORECASE,
 )
@@ -85,7 +86,8 @@ def check_is_title(line: Line, width: int) -> None:
 def _without_comment(text: str) -> str:
     if text.lstrip().startswith(("%", "```")):
         return ""
-    text = text.partition("//")[0]
+    if "//" in text and not re.search(r"[])]\s*//\s*\d+\s*$", text):  # That is a division.
+        text = text.partition("//")[0]
     before, mark, after = text.partition("#")
     words = list(takewhile(lambda word: word != "#", words_of(mark + after)))
     is_cell = words and is_sheet_error(words[0]) and all(map(is_value, words))

@@ -16,9 +16,10 @@ _CALL = re.compile(  # What stands before the array in `k = np.array([`.
 )
 _KEYWORD = re.compile(
     r"(?:^|,)\s*+(?:dtype|device|requires_grad|grad_fn|shape)=(?:\[[\d, ]*\]|<[^>]*>|[^\s,\]]+)"
+    r"|,\s*+np\.\w+(?=\])"
 )
 _R_COLUMN, _R_ROW = re.compile(r"\[,(\d+)\]"), re.compile(r"^\s*\[(\d+),\]")
-_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+_NUMBER = r"[-+]?+(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 _RATIO = rf"\(?\s*+(?P<top>{_NUMBER})(?:\s*+/\s*+(?P<bottom>{_NUMBER}))?\s*+\)?\s*+"
 _TIMES = r"\.?[*\N{MULTIPLICATION SIGN}\N{MIDDLE DOT}]\s*+"
 # As in `K = 1/16 *`, MATLAB's `1.0e+03 *`, or `1/9 [`; and as in `] / 16`.
@@ -26,14 +27,16 @@ _FACTOR_BEFORE = re.compile(
     rf"^\s*+(?:\w++\s*+=\s*+)?{_RATIO}(?:{_TIMES}(?![-+.\d])|(?(bottom)(?=\[)|(?!)))"
 )
 _FACTOR_AFTER = re.compile(rf"(?<=[\])}}])\s*+(?:{_TIMES}|(?P<over>\.?/)(?!.*/)\s*+){_RATIO};?$")
+_MINUS = re.compile(r"^\s*+(?:\w++\s*+=\s*+)?-\s*+(?=\[|[A-Za-z][\w.]*+\(\[)")
 # Each pattern of LaTeX or C, with what it is in plain brackets.
 _LATEX = {
-    r"\\[dt]?frac\s*\{([^{}]*)\}\s*\{([^{}]*)\}": r"\1/\2",
-    r"\\begin\{[bpBvV]?matrix\}": "[",
-    r"\\end\{[bpBvV]?matrix\}": "]",
-    r"\\\\": ";",
+    r"\\(?:displaystyle|left|right|math[a-z]+)\b|</?math>|\\[][,]|[$&]": " ",
+    r"\\[dt]?frac\s*(?:\{\s*(\d+)\s*\}|(\d))\s*(?:\{\s*(\d+)\s*\}|(\d))": r"\1\2/\3\4",
+    r"(?:[(\[]\s*)?\\begin\{(?:[bpBvV]?matrix\}|array\}\{\w*\})": "[",
+    r"\\end\{(?:[bpBvV]?matrix|array)\}(?:\s*[])])?[\s}.,]*$": "]",
     r"\\cdot|\\times": "*",
-    r"&|\$|\\[][,]": " ",
+    r"[{}]": " ",
+    r"-\s+(?=\d+/)": "-",
 }
 _C = {
     r"^[\w ]++(?:\[\w*\]){1,2}\s*=": "",
@@ -52,8 +55,8 @@ def without_code(lines: list[Line]) -> list[Line]:
 def without_markup(lines: list[Line]) -> list[Line]:
     """A LaTeX matrix, a C initialiser or a Markdown table, in plainer signs."""
     head = "\n".join(line.text[:200] for line in lines[:20])
-    if "matrix}" in head:
-        rules = _LATEX
+    if "\\begin{" in head:
+        rules, lines = _LATEX, _as_one_formula(lines)
     elif re.search(r"\]\s*=\s*\{(?!\s*\{)", head) and re.search(r"\]\[\w*\]\s*=", head):
         raise PoolconvError("the C array does not show its rows; put each in braces")
     elif "{" in head:
@@ -64,15 +67,28 @@ def without_markup(lines: list[Line]) -> list[Line]:
         return lines
     for pattern, plain in rules.items():
         lines = [Line(number, re.sub(pattern, plain, text)) for number, text in lines]
+    if rules is _LATEX and (command := re.search(r"\\\w+", lines[-1].text)):
+        raise PoolconvError(f"{command[0]} cannot be worked out here; write it as a number")
     return [line for line in lines if line.text.strip()]
+
+
+def _as_one_formula(lines: list[Line]) -> list[Line]:
+    """LaTeX ends rows by `\\\\`, and its line ends mean nothing."""
+    start = next(index for index, line in enumerate(lines) if "\\" in line.text)
+    formula = " ".join(line.text for line in lines[start:])
+    formula = re.sub(r"\\(?:begin|end)\{(?:equation|align)\*?\}", "", formula)
+    if formula.count("\\begin{") > 1:
+        raise PoolconvError("it holds several matrices; keep one")
+    formula = re.sub(r"\\\\(?:\[\w+\])?", ";", formula)
+    return [*lines[:start], Line(lines[start].number, formula)]
 
 
 def split_factor(lines: list[Line]) -> tuple[Fraction | None, list[Line]]:
     """The number by which the whole array is multiplied, if any, and the lines without it."""
     lines, factors = list(lines), []
     for index, (number, text) in enumerate(lines):
-        if found := _FACTOR_BEFORE.match(text):
-            factors.append(_fraction(found))
+        if found := _FACTOR_BEFORE.match(text) or _MINUS.match(text):
+            factors.append(_fraction(found) if found.groups() else Fraction(-1))
             lines[index] = Line(number, text[found.end() :])
         if found or not starts_with_name(text):
             break

@@ -1,0 +1,34 @@
+"""The mask that GDAL appends to a JPEG: one deflated bit for each pixel, set where it is real,
+and then the length of the JPEG itself."""
+
+import zlib
+
+import numpy as np
+
+from poolconv.formats.jpeg.segments import END
+from poolconv.formats.masks import SeriesWithMasks
+from poolconv.formats.source import Source
+from poolconv.image.arrays import UINT8
+from poolconv.image.frames import ArraySeries, Series
+from poolconv.image.header import Header
+
+
+def with_appended_mask(series: Series, source: Source) -> Series | None:
+    """None if the file ends in something else."""
+    size, shape = source.spool(), series.header.shape._replace(channels=1)
+    source.seek(size - 4)
+    start, length = int.from_bytes(source.take(4), "little"), -(-shape.pixels // 8)
+    source.seek(max(start - len(END), 0))
+    if series.header.frames != 1 or source.read(len(END)) != END:
+        return None
+    try:
+        bits = np.frombuffer(zlib.decompressobj().decompress(source.read(size), length), UINT8)
+    except zlib.error:
+        return None
+    if len(bits) != length:
+        return None
+    mask = ArraySeries(
+        Header("jpeg", shape, UINT8),
+        lambda: np.unpackbits(bits, count=shape.pixels, bitorder="little").reshape(1, *shape),
+    )
+    return SeriesWithMasks(series, [mask])
