@@ -9,7 +9,7 @@ from poolconv.cli.main import run
 from poolconv.engine import tiles
 from poolconv.formats.registry import FORMATS
 from poolconv.pipeline.computation import compile_plan
-from poolconv.runtime.blas import one_blas_thread
+from poolconv.runtime.process import computing
 
 
 class Outcome(NamedTuple):
@@ -29,7 +29,7 @@ class Cli:
         self.capture = capture
 
     def attempt(self, line, *more):
-        with one_blas_thread():  # As `__main__` arranges for a real process.
+        with computing():  # As `__main__` arranges for a real process.
             status = run([*line.split(), *map(str, more)])
         return Outcome(status, *self.capture.readouterr())
 

@@ -70,8 +70,7 @@ def test_mirroring_rgb(width):
 @pytest.mark.parametrize("channels", [1, 2, 4])
 @pytest.mark.parametrize("stride", [2, 4, 8])
 @pytest.mark.parametrize("width", [1, 2, 17])
-def test_strided_pixels_are_copied(dtype, channels, stride, width, monkeypatch):
-    monkeypatch.setattr(blocks, "_FEW_SAMPLES", 0)
+def test_strided_pixels_are_copied(dtype, channels, stride, width):
     image = (noise((5, width, channels), "u2") % 300).astype(dtype)
     for source in image[:, ::stride], image[::-2, -1 % width % stride :: stride], image[:, :, -1:]:
         blocks.copy_pixels(target := np.empty(source.shape, dtype), source)

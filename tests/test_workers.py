@@ -17,9 +17,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs forked wo
 SCRIPT = """
 import os, signal
 from poolconv.__main__ import main
-from poolconv.runtime import startup
+from poolconv.runtime import process
 
-startup.tune_process()  # As in a real run: else BLAS has a thread, to which a signal can go.
+process.tune_process()  # As in a real run: else BLAS has a thread, to which a signal can go.
 from poolconv.pipeline.job import Job
 
 def before_writing(source, act):

@@ -2,18 +2,18 @@
 
 import sys
 
-from poolconv.runtime import startup
+from poolconv.runtime import process
 
 
 def main() -> None:
-    startup.tune_process()
+    process.tune_process()
     try:
         from poolconv.cli.main import run
 
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130
-    startup.leave(status)
+    process.leave(status)
 
 
 if __name__ == "__main__":

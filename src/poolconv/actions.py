@@ -13,8 +13,8 @@ from poolconv.pipeline.computation import Computation
 from poolconv.pipeline.job import Job, Progress
 from poolconv.pipeline.outputs import Outputs, check_figure, figure_format
 from poolconv.pipeline.report import Report
-from poolconv.runtime.blas import one_blas_thread
 from poolconv.runtime.files import is_finished, shown
+from poolconv.runtime.process import computing
 from poolconv.steps import Step, check_runnable
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def run_file(
     check_runnable(steps)
     inspected = bool(outputs.figure or outputs.save_steps or preview)
     format = outputs.format(options.format)
-    with one_blas_thread(), Job(source, steps, options, format, inspected=inspected) as job:
+    with computing(), Job(source, steps, options, format, inspected=inspected) as job:
         destination = outputs.destination(source, job.format)
         step_files = outputs.step_files(source, steps)
         outputs.check([destination, *step_files], _inputs(steps, source))
@@ -107,7 +107,7 @@ def check_image(
         raise UsageError(f"tolerance must be at least 0, not {tolerance}")
     if figure is not None:
         check_figure(figure, _inputs(steps, image, expected, *numbered_files(expected)))
-    with one_blas_thread(), opened(image, options, alpha=alpha) as subject:
+    with computing(), opened(image, options, alpha=alpha) as subject:
         verdict = judge(subject, steps, expected, tolerance)
     if figure is not None:
         from poolconv.pipeline.check.contrast import contrast
@@ -139,12 +139,12 @@ def _first_frame(
         raise UsageError("there are no steps to show")
     if isinstance(image, str | os.PathLike):
         source = os.fspath(image)
-        with one_blas_thread(), Job(source, steps, options, inspected=True) as job:
+        with computing(), Job(source, steps, options, inspected=True) as job:
             with context(shown(source, "input")):
                 yield job.first_frame(), job.frames == 1
             job.check_unchanged()
     else:
-        with one_blas_thread(), opened(image, options, alpha=alpha) as subject:
+        with computing(), opened(image, options, alpha=alpha) as subject:
             frame = subject.frame(0, steps)
             with context(subject.name):
                 yield frame, subject.series[0].header.frames == 1

@@ -23,8 +23,7 @@ from poolconv.pipeline.outputs import Outputs
 from poolconv.pipeline.report import Report
 from poolconv.planning.limits import HELD_PIXELS
 from poolconv.planning.plan import plan
-from poolconv.runtime.blas import one_blas_thread
-from poolconv.runtime.heap import encourage_reuse
+from poolconv.runtime.process import computing
 from poolconv.runtime.threads import thread_count
 from poolconv.steps import STEPS, Step, as_steps
 from poolconv.steps.sliding import as_whole
@@ -74,8 +73,7 @@ def apply(
     >>> apply(np.array([0, 0, 200, 200, 0, 0], np.uint8), Conv("-2,0,2"))
     array([ 400,  400, -400, -400], dtype=int16)
     """
-    encourage_reuse()
-    with _naming_keywords(apply), one_blas_thread():
+    with _naming_keywords(apply), computing():
         options = Options(layout=layout, jobs=jobs, dtype=_name_of(dtype), nodata=nodata)
         given = given_frames(image, options.layout, alpha, options.nodata)
         frames, alpha = given.frames, given.alpha
@@ -125,7 +123,6 @@ def process(
         figure=_path(figure),
         save_steps=_path(save_steps),
     )
-    encourage_reuse()
     return run_file(os.fspath(source), as_steps(steps), options or Options(), outputs)[0]
 
 

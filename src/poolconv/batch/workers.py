@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from itertools import islice
 
 from poolconv.errors import PoolconvError
-from poolconv.runtime import startup
+from poolconv.runtime import process
 from poolconv.runtime.threads import Item, Outcome
 
 _CHUNK = 8
@@ -55,7 +55,7 @@ def _start_worker() -> None:
     """Ctrl-C is the parent's to handle. A worker leaves when told to, or with the parent."""
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    startup.on_termination(lambda _: startup.leave(0))
+    process.on_termination(lambda _: process.leave(0))
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     if hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
@@ -64,7 +64,7 @@ def _start_worker() -> None:
 def _leave_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
-        startup.leave(0)
+        process.leave(0)
 
 
 @contextmanager

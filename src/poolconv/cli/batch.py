@@ -16,7 +16,7 @@ from poolconv.cli.request import Request
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.formats.registry import BY_SUFFIX, output_format, suffix_of
 from poolconv.pipeline.report import Report
-from poolconv.runtime import startup
+from poolconv.runtime import process
 from poolconv.runtime.files import STANDARD
 
 
@@ -41,7 +41,7 @@ def run_batch(request: Request) -> int:
         sys.stderr.isatty() and not request.quiet and not (request.json and sys.stdout.isatty())
     )
     tally = Tally(search.passed_over)
-    with closing(batch.run(entries)) as done, ExitStack() as stack:
+    with process.computing(), closing(batch.run(entries)) as done, ExitStack() as stack:
         bar = None
         if shows_bar:
             from poolconv.views.text.progress import Bar
@@ -49,7 +49,7 @@ def run_batch(request: Request) -> int:
             bar = stack.enter_context(closing(Bar("files", len(unreadable) + len(entries))))
         for number, report in enumerate(chain(unreadable, done), 1):
             if printer.prints_tables and number > len(unreadable):  # By now, workers are forked.
-                startup.preload("poolconv.views.text.console")
+                process.preload("poolconv.views.text.console")
             tally.add(report)
             if report.error:
                 complain(report.error)

@@ -7,7 +7,6 @@ from poolconv.errors import PoolconvError, UsageError
 from poolconv.options import Options
 from poolconv.pipeline.check.verdict import failure_json
 from poolconv.runtime.files import STANDARD
-from poolconv.runtime.heap import reuse_memory
 from poolconv.steps import Step
 
 
@@ -23,7 +22,6 @@ def print_check(
     check_not_empty(source, expect, figure)
     if source == expect == STANDARD:
         raise UsageError("the input and --expect cannot both be standard input")
-    reuse_memory()
     try:
         verdict = check_image(source, steps, expect, options, tolerance, figure)
     except PoolconvError as error:

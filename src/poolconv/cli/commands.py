@@ -7,7 +7,6 @@ import click
 from poolconv import __version__
 from poolconv.cli import parameters
 from poolconv.cli.parsing import Command, ManyStepsCommand, OneStepCommand
-from poolconv.runtime.heap import reuse_memory
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -126,7 +125,6 @@ def _run(command: str, values: dict[str, Any]) -> int:
 
     request = Request(command, take_options(values), **values)
     request.check()
-    reuse_memory()
     request = request._replace(inputs=expand_globs(request.inputs))
     if request.is_batch:
         from poolconv.cli.batch import run_batch

@@ -11,7 +11,7 @@ from poolconv.cli import output
 from poolconv.cli.commands import poolconv
 from poolconv.cli.output import CLOSED_PIPE, FAILED, INTERRUPTED, SIGNALLED, WRONG_USAGE
 from poolconv.errors import PoolconvError, UsageError, describe
-from poolconv.runtime.startup import on_termination
+from poolconv.runtime.process import on_termination
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -1,6 +1,6 @@
 """Click, taught about steps: their order, and their two spellings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -53,26 +53,11 @@ class ManyStepsCommand(Command):
         super().__init__(name, params=[*map(_step_option, STEPS), *params], **settings)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # Click keeps the order of one option's values, but not that of different options.
-        ctx.meta["order"] = [name[2:] for name in self._valued_options(args) if name[2:] in STEPS]
-        return super().parse_args(ctx, args)
-
-    def _valued_options(self, args: Sequence[str]) -> Iterator[str]:
-        options = (p for p in self.params if isinstance(p, click.Option) and not p.is_flag)
-        valued = {name for option in options for name in option.opts}
-        words = iter(args)
-        for word in words:
-            if word == "--":
-                return
-            name, equals, _ = word.partition("=")
-            if word.startswith("--") and name in valued:
-                yield name
-                if not equals:
-                    next(words, None)
-            elif word.startswith("-") and not word.startswith("--"):  # As in `-qo FILE`.
-                letters = [f"-{letter}" in valued for letter in word[1:]]
-                if True in letters and letters.index(True) == len(letters) - 1:
-                    next(words, None)
+        rest = super().parse_args(ctx, list(args))
+        # The values keep the order within one option. Only the parser knows it among them all.
+        *_, order = self.make_parser(ctx).parse_args(args)
+        ctx.meta["order"] = [parameter.name for parameter in order if parameter.name in STEPS]
+        return rest
 
     def invoke(self, ctx: click.Context) -> Any:
         values = {kind: iter(ctx.params.pop(kind)) for kind in STEPS}

@@ -16,7 +16,7 @@ from poolconv.cli.request import Request
 from poolconv.errors import UsageError, describe
 from poolconv.pipeline.outputs import Outputs
 from poolconv.pipeline.report import Report
-from poolconv.runtime import startup
+from poolconv.runtime import process
 from poolconv.runtime.files import STANDARD, is_standard_output, shown
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def _run(request: Request, source: str, output: str | None, printer: Printer) ->
 
     def progress(done: float, total: int | None) -> None:
         if is_slow and printer.prints_tables:
-            startup.preload("poolconv.views.text.console")  # Any sooner would delay the decoder.
+            process.preload("poolconv.views.text.console")  # Any sooner would delay the decoder.
         if shows_bar:
             bar.update(done, total)
 

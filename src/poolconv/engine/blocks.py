@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from poolconv.image.arrays import Array, DType
 
 MANY_CHANNELS = 8  # From here up, one pixel is a long enough innermost loop.
-_FEW_SAMPLES = 1 << 15  # Too few to repay making views.
 
 
 def _has_unbroken_rows(block: Array) -> bool:
@@ -17,12 +15,10 @@ def _has_unbroken_rows(block: Array) -> bool:
 
 def copy_pixels(target: Array, source: Array) -> None:
     """`target[...] = source`, for a source whose pixels may be strided or reversed."""
-    channels, across, word = source.shape[2], source.strides[1], _word_bytes(target, source)
-    if word and word < across and across in (2, 4, 8) and source.size > _FEW_SAMPLES:
-        _narrow(target, source)
-    elif not 1 < channels < MANY_CHANNELS or all(map(_has_unbroken_rows, (source, target))):
+    channels = source.shape[2]
+    if not 1 < channels < MANY_CHANNELS or all(map(_has_unbroken_rows, (source, target))):
         target[...] = source
-    elif word:
+    elif word := _word_bytes(target, source):
         target.view(f"V{word}")[...] = source.view(f"V{word}")
     elif _is_mirrored_rgb(source) and target.dtype == source.dtype and _has_unbroken_rows(target):
         _mirror_rgb(*(block.reshape(len(block), -1) for block in (target, source[:, ::-1])))
@@ -34,18 +30,9 @@ def copy_pixels(target: Array, source: Array) -> None:
 def _word_bytes(target: Array, source: Array) -> int | None:
     """The size of a pixel, if it can be moved as one word."""
     channels, size = source.shape[2], source.itemsize
-    is_packed = channels == 1 or source.strides[2] == target.strides[2] == size
+    is_packed = source.strides[2] == target.strides[2] == size
     fits = source.dtype == target.dtype and is_packed and channels * size in (1, 2, 4, 8, 16)
     return channels * size if fits else None
-
-
-def _narrow(target: Array, source: Array) -> None:
-    """A pixel and the gap after it make one word. Casting that to a shorter one is vectorised,
-    where stepping is not. The last gap may lie beyond the array."""
-    (height, width, _), (down, across, _), size = source.shape, source.strides, source.itemsize
-    words = as_strided(source, (height, width - 1, across // size), (down, across, size))
-    target[:, :-1].view(f"<u{source[0, 0].nbytes}")[...] = words.view(f"<u{across}")
-    target[:, -1] = source[:, -1]
 
 
 def _is_mirrored_rgb(block: Array) -> bool:
@@ -72,13 +59,6 @@ def compact(block: Array, dtype: DType | None = None) -> Array:
     copy = np.empty(block.shape, dtype)
     copy_pixels(copy, block)
     return copy
-
-
-def gather(view: Array) -> Array:
-    """`view.copy()`, in a third of the time where its last axis is a short run of memory."""
-    if view.strides[-1] != view.itemsize:
-        return view.copy()
-    return view.view(f"V{view.shape[-1] * view.itemsize}").copy().view(view.dtype)
 
 
 def planes(block: Array, dtype: DType | None = None) -> list[Array]:

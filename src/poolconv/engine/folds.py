@@ -11,8 +11,6 @@ from poolconv.engine.windows import Operation, Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, DType, limits
 
-_SHORT_WINDOW = 3  # Up to this side, doubling saves no pass.
-
 
 class Term(NamedTuple):
     """Samples to combine over each window."""
@@ -32,28 +30,21 @@ class Term(NamedTuple):
 
     def over_windows(self, patch: Patch) -> Array:
         if self.combine is not np.add:
-            return self._extremes(patch)
+            padded = patch.pad(self.samples, self.neutral, self.dtype)
+            return fold_windows(padded, patch, self.combine)
         padded = patch.pad(self.samples)
         if _are_pairs(padded, patch.columns.axis, self.dtype):
             return fold_down(_pair_sums(padded, self.dtype), patch.rows, np.add)
         return fold_across(_sum_down(padded, patch.rows, self.dtype), patch.columns, np.add)
-
-    def _extremes(self, patch: Patch) -> Array:
-        samples, combine, neutral, dtype = self
-        if samples.shape[2] < MANY_CHANNELS or not all(map(_needs_no_padding, patch)):
-            return fold_windows(patch.pad(samples, neutral, dtype), patch, combine)
-        down = _fold_unpadded(compact(samples, dtype), patch.rows, combine)
-        return _fold_unpadded(down.swapaxes(0, 1), patch.columns, combine).swapaxes(0, 1)
 
     def over_all(self) -> "Term":
         """As one pixel."""
         block = compact(self.samples)
         while block.shape[0] > block.shape[1] and len(block) % 2 == 0:
             block = block.reshape(len(block) // 2, -1, block.shape[2])  # Longer rows are faster.
-        if self.combine is np.add:
-            row = _column_sums(block, _narrowest_sum(block, len(block), self.dtype))
-        else:
-            row = self.combine.reduce(block, axis=0, dtype=self.dtype)
+        is_sum = self.combine is np.add
+        dtype = _narrowest_sum(block, len(block), self.dtype) if is_sum else self.dtype
+        row = self.combine.reduce(block, axis=0, dtype=dtype)
         pixel = self.combine.reduce(np.ascontiguousarray(row.T), axis=1, dtype=self.dtype)
         return self._replace(samples=pixel[None, None])
 
@@ -121,20 +112,6 @@ def fold_down(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
     return result
 
 
-def _needs_no_padding(sweep: Sweep) -> bool:
-    """Whether its windows are short, and two taps fall on pixels in all of them."""
-    taps = sweep.real_taps() if sweep.axis.size <= _SHORT_WINDOW else []
-    return len(taps) > 1 and taps[1][0] == slice(0, len(sweep.outputs))
-
-
-def _fold_unpadded(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
-    (_, first), (_, second), *others = sweep.real_taps()
-    result: Array = combine(block[first], block[second])
-    for windows, pixels in others:
-        combine(result[windows], block[pixels], out=result[windows])
-    return result
-
-
 def _sum_down(block: Array, sweep: Sweep, dtype: DType) -> Array:
     """Columns are summed in the narrowest type that holds them, and widened after."""
     narrow = _narrowest_sum(block, sweep.axis.size, dtype)
@@ -152,7 +129,7 @@ def _narrowest_sum(block: Array, terms: int, dtype: DType) -> DType:
 def _are_pairs(block: Array, columns: Axis, sums: DType) -> bool:
     """Whether the two samples of each window's row make one word of the sums' type."""
     in_twos = (columns.size, columns.stride, columns.dilation, block.shape[2]) == (2, 2, 1, 1)
-    return in_twos and _makes_words(block.dtype, sums)
+    return in_twos and block.dtype.kind == sums.kind == "u" and sums.itemsize == 2 * block.itemsize
 
 
 def _pair_sums(block: Array, dtype: DType) -> Array:
@@ -162,19 +139,6 @@ def _pair_sums(block: Array, dtype: DType) -> Array:
     excess *= (1 << bits) - 1
     sums: Array = np.subtract(words, excess, out=excess)[:, :, None]
     return sums
-
-
-def _column_sums(block: Array, dtype: DType) -> Array:
-    """Widening costs more than adding, so where they can, two samples are added as one word."""
-    if not (_makes_words(block.dtype, dtype) and block[0].size % 2 == 0 and np.little_endian):
-        return np.asarray(np.add.reduce(block, axis=0, dtype=dtype))
-    words, bits = block.reshape(len(block), -1).view(dtype), 8 * block.itemsize
-    both, high = (np.add.reduce(some, axis=0, dtype=dtype) for some in (words, words >> bits))
-    return np.stack([both - (high << bits), high], axis=1).reshape(block.shape[1:])
-
-
-def _makes_words(samples: DType, sums: DType) -> bool:
-    return samples.kind == sums.kind == "u" and sums.itemsize == 2 * samples.itemsize
 
 
 def fold_across(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:

@@ -13,8 +13,6 @@ from poolconv.errors import PoolconvError, option
 from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, full_scale, limits
 from poolconv.image.nodata import equals_nodata
 
-_MANTISSAS = 1 << 23  # Of float32.
-
 
 class Counts(NamedTuple):
     """Samples that were clipped at either end, or are missing."""
@@ -153,9 +151,6 @@ class Rounding(NamedTuple):
             if self.rule == "floor":
                 return block // divisor
             if self.rule == "half-even":
-                fits = block.dtype == np.uint32 and max(values.high, divisor) < _MANTISSAS
-                if fits and divisor.bit_count() == 1:
-                    return _shifted_to_even(block, divisor)
                 rounded = _nudged(block, divisor)
                 rounded //= divisor
                 return rounded
@@ -205,17 +200,6 @@ def _nudged(numerators: Array, divisor: int) -> Array:
     nudged += numerators
     nudged += divisor // 2 - 1
     return nudged
-
-
-def _shifted_to_even(numerators: Array, divisor: int) -> Array:
-    """For a power of two, in fewer passes. As the mantissa of the right float, a numerator counts
-    as its quotient. Adding up to the floats that have no fraction then rounds it."""
-    base = np.float32(_MANTISSAS / divisor)
-    bits: Array = numerators | base.view(np.uint32)
-    floats = bits.view(FLOAT32)
-    floats += _MANTISSAS - base
-    bits &= _MANTISSAS - 1
-    return bits
 
 
 def _half_up(values: Array) -> Array:

@@ -30,19 +30,6 @@ class Sweep(NamedTuple):
             start, start + (len(self.outputs) - 1) * self.axis.stride + 1, self.axis.stride
         )
 
-    @lru_cache(maxsize=256)  # noqa: B019
-    def real_taps(self) -> list[tuple[slice, slice]]:
-        """For each tap, the windows in which it is no padding, and their pixels in the unpadded
-        block. Those with the most windows come first."""
-        axis, pixels, taps = self.axis, self.axis.needs(self.outputs), []
-        for index in range(axis.size):
-            first = axis.reach(self.outputs).start + index * axis.dilation - pixels.start
-            places = range(first, len(pixels), axis.stride)[: len(self.outputs)]
-            if real := places[len(range(first, 0, axis.stride)) :]:
-                windows = slice(len(places) - len(real), len(places))
-                taps.append((windows, slice(real.start, real.stop, real.step)))
-        return sorted(taps, key=lambda tap: tap[0].start - tap[0].stop)
-
     def counts(self, *, with_padding: bool = False) -> Array:
         """How many real pixels each window holds. The overhang of `ceil` never counts."""
         axis = self.axis

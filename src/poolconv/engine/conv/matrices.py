@@ -7,7 +7,7 @@ spread NaN and infinity, so the banded methods are for finite samples only.
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from poolconv.engine.blocks import MANY_CHANNELS, chunks, compact, gather
+from poolconv.engine.blocks import MANY_CHANNELS, chunks, compact
 from poolconv.engine.windows import Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, DType, cut, split
@@ -142,8 +142,7 @@ class Mixing:
         in_cache = _CHUNK_BYTES // pieces[0].nbytes
         length = max(min(_SMALL_PRODUCT // matrix.size, in_cache), _LEAST_COLUMNS)
         for left in range(0, width, length):
-            some = pieces[left : left + length]
-            columns = gather(some.reshape(*some.shape[:2], -1))
+            columns = pieces[left : left + length].copy()
             line = columns[0, 0].nbytes
             strides = line * patch.rows.axis.stride, line * len(padded), columns.itemsize
             samples = as_strided(columns, (height, len(columns), len(matrix)), strides)
