@@ -5,10 +5,10 @@ from typing import NamedTuple
 import pytest
 from support import SAMPLES
 
+from poolconv import result
 from poolconv.cli.main import run
 from poolconv.engine import tiles
 from poolconv.formats.registry import FORMATS
-from poolconv.pipeline.computation import compile_plan
 from poolconv.runtime.process import computing
 
 
@@ -81,7 +81,7 @@ def tiny_tiles(monkeypatch):
         monkeypatch.setattr(tiles, "TILE_BYTES", tile_bytes)
         monkeypatch.setattr(tiles, "_LEAST_WIDTH", 1)
         monkeypatch.setattr(tiles, "_MARGIN_SHARE", 0)
-        compile_plan.cache_clear()
+        result._program.cache_clear()
 
     yield set_size
-    compile_plan.cache_clear()
+    result._program.cache_clear()

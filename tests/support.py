@@ -8,12 +8,18 @@ from pathlib import Path
 import numpy as np
 import png
 import pytest
+from PIL import Image, ImageCms, ImageSequence
 
 from poolconv import Options, process
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "sample_images"
 COMMAND = [sys.executable, "-m", "poolconv"]
+PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+# A child's peak starts from its parent's, so a small process launches it.
+PEAK = """import os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+sys.exit(status or print(usage.ru_maxrss >> 10))"""
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, links or devices")
 
 
@@ -62,3 +68,11 @@ def read_png(path):
 
 def grid(text, dtype=None):
     return np.array([[float(cell) for cell in row.split()] for row in text.split("/")], dtype)
+
+
+def frames_of(path):
+    frames = [
+        (np.asarray(f.convert("RGB")), f.info["duration"])
+        for f in ImageSequence.Iterator(Image.open(path))
+    ]
+    return np.stack([samples for samples, _ in frames]), [duration for _, duration in frames]

@@ -12,9 +12,8 @@ import pytest
 from support import ROOT, SAMPLES, posix_only
 
 import poolconv
-from poolconv import api
+from poolconv import api, planning
 from poolconv.cli.commands import poolconv as group
-from poolconv.planning import plan
 from poolconv.steps import STEPS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,7 +52,7 @@ def test_python(page):
 
 @pytest.mark.parametrize(
     "module",
-    [poolconv, api, plan, *(sys.modules[step.__module__] for step in STEPS.values())],
+    [poolconv, api, planning, *(sys.modules[step.__module__] for step in STEPS.values())],
     ids=lambda module: module.__name__,
 )
 def test_docstrings(module):

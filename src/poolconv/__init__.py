@@ -6,14 +6,16 @@ array([[6, 2]])
 """
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False  # Importing `typing` here would delay every start.
+from poolconv import notebooks
+
 if TYPE_CHECKING:
     from poolconv.api import apply, check, explain, figure, process
     from poolconv.errors import PoolconvError
     from poolconv.options import Options
-    from poolconv.pipeline.report import Report
-    from poolconv.planning.plan import Plan, plan
+    from poolconv.output.report import Report
+    from poolconv.planning import Plan, plan
     from poolconv.steps import Activation, Conv, Flip, Norm, Pool, Quantize, Scale
 
 __version__ = "0.1.0"
@@ -37,16 +39,17 @@ __all__ = [
     "process",
 ]
 
-# Searched on first use, lightest first, so that `poolconv --help` does not wait for NumPy.
-_HOMES = "errors", "options", "steps", "planning.plan", "pipeline.report", "api"
-
 
 def __getattr__(name: str) -> object:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(f"poolconv.{home}"), name):
-            return getattr(module, name)
-    raise AttributeError(f"module 'poolconv' has no attribute {name!r}")
+    """Import a name when it is first used, so that `poolconv --help` does not wait for NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'poolconv' has no attribute {name!r}")
+    homes = map(import_module, ("poolconv.steps", "poolconv.planning", "poolconv.api"))
+    return next(getattr(home, name) for home in homes if hasattr(home, name))
 
 
 def __dir__() -> list[str]:
     return __all__
+
+
+notebooks.view = lambda result: import_module("poolconv.views.notebook").as_html(result)

@@ -5,23 +5,30 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from poolconv.errors import PoolconvError, UsageError, context, option
+from poolconv.formats.registry import FORMATS, Format
+from poolconv.inputs import Input
 from poolconv.options import Options
-from poolconv.pipeline.computation import Computation
-from poolconv.pipeline.job import Job, Progress
-from poolconv.pipeline.outputs import Outputs, check_figure, figure_format
-from poolconv.pipeline.report import Report
-from poolconv.runtime.files import is_finished, shown
+from poolconv.output.metadata import keeps_palette
+from poolconv.output.paths import Outputs, check_figure, figure_format
+from poolconv.output.report import Report
+from poolconv.output.writing import Output, Progress, reads_twice
+from poolconv.planning import Plan
+from poolconv.result import PaletteUse, Result, plan_for, reads_indices
+from poolconv.runtime.files import Destination, is_finished
 from poolconv.runtime.process import computing
 from poolconv.steps import Step, check_runnable
 
 if TYPE_CHECKING:
-    from poolconv.pipeline.check.verdict import Verdict
-    from poolconv.pipeline.explain import Explanation
-    from poolconv.pipeline.snapshots import Snapshot
+    from poolconv.checking.verdict import Verdict
+    from poolconv.explaining.cells import Explanation
+    from poolconv.explaining.snapshots import Snapshot
     from poolconv.views.figure.figure import Figure
+
+_KEPT_FRAME_BYTES = 16 << 20  # Views read a frame several times, so a small one stays in memory.
 
 
 def run_file(
@@ -34,30 +41,46 @@ def run_file(
 ) -> tuple[Report, list[Snapshot]]:
     """Write all the outputs. Given rows and columns for a `preview`, take snapshots too."""
     check_runnable(steps)
-    inspected = bool(outputs.figure or outputs.save_steps or preview)
-    format = outputs.format(options.format)
-    with computing(), Job(source, steps, options, format, inspected=inspected) as job:
-        destination = outputs.destination(source, job.format)
-        step_files = outputs.step_files(source, steps)
+    asked, is_pictured = outputs.format(options.format), bool(outputs.figure or preview)
+    twice = is_pictured or bool(outputs.save_steps) or reads_twice(options, asked)
+    with computing(), Input(source, options, twice=twice) as input:
+        format = asked or input.format
+        destination, step_files = (
+            outputs.destination(source, format),
+            outputs.step_files(source, steps),
+        )
         outputs.check([destination, *step_files], _inputs(steps, source))
         if outputs.skip_existing and is_finished(destination.path):
             return Report(source, destination.path, "skipped"), []
-        if step_files:
-            job.check_values()
-        report = job.write(destination, progress=progress)
+        output = Output(input, steps, format, destination)
+        step_outputs = _step_outputs(input, steps, format, step_files) if step_files else []
+        report = output.write(progress=progress)
         if options.dry_run:
             return report, []
-        for number, step_file in enumerate(step_files, 1):
-            job.write_values(step_file, number)
-        if step_files:
+        for step_output in step_outputs:
+            step_output.write()
+        if step_outputs:
             report = report.noting(f"each step's values are in {outputs.save_steps}")
-        if not (outputs.figure or preview):
+        if not is_pictured:
             return report, []
         if report.frames > 1:
             report = report.noting("the first frame is pictured; choose another with --frame")
-        if outputs.figure:
-            report = report.noting(f"the figure is {outputs.figure}")
-        return report, _draw(job, report.frames == 1, outputs.figure, preview)
+        frame = _first_frame(input, steps, format)
+        if figure := outputs.figure:
+            animated = figure_format(figure) == "gif"
+            _steps_figure(frame, report.frames == 1, (), animated=animated).save(figure)
+            report = report.noting(f"the figure is {figure}")
+        from poolconv.explaining.snapshots import snapshots
+
+        return report, snapshots(frame, lambda _: preview) if preview else []
+
+
+def plan_file(source: str, steps: Sequence[Step], options: Options) -> Plan:
+    """Plan the steps for a file, from its header alone."""
+    with Input(source, options) as input, context(input.name):
+        header = input.images[0].header
+        is_kept = keeps_palette(header, steps, input.format, options)
+        return plan_for(header, steps, options, "indices" if is_kept else "as asked")
 
 
 def explain_image(
@@ -68,18 +91,18 @@ def explain_image(
     figure: str | None = None,
     alpha: bool | None = None,
 ) -> Explanation:
-    """The cell is a row, a column and a channel."""
-    from poolconv.pipeline.explain import Cell, explain
+    """Work out one cell, which is a row, a column and a channel, and perhaps draw it."""
+    from poolconv.explaining.cells import Cell, explain
 
     if figure is not None:
         check_figure(figure, _inputs(steps, image))
-    with _first_frame(image, steps, options, alpha) as (frame, is_only):
+    with _looking_into(image, steps, options, alpha) as (frame, is_only):
         if not is_only:
             raise PoolconvError(f"it has several frames; choose one with {option('frame')}")
         explanation = explain(frame, Cell(*cell))
         if figure is None:
             return explanation
-        from poolconv.pipeline.snapshots import snapshots
+        from poolconv.explaining.snapshots import snapshots
         from poolconv.views.figure.figure import Figure
         from poolconv.views.figure.pictures import room_for
         from poolconv.views.figure.slides import explanation_slide
@@ -98,19 +121,20 @@ def check_image(
     figure: str | None = None,
     alpha: bool | None = None,
 ) -> Verdict:
-    from poolconv.pipeline.check.folder import numbered_files
-    from poolconv.pipeline.check.verdict import judge
-    from poolconv.pipeline.subject import opened
+    from poolconv.checking.folder import numbered_files
+    from poolconv.checking.verdict import judge
 
     check_runnable(steps)
     if tolerance is not None and not tolerance >= 0:
         raise UsageError(f"tolerance must be at least 0, not {tolerance}")
     if figure is not None:
         check_figure(figure, _inputs(steps, image, expected, *numbered_files(expected)))
-    with computing(), opened(image, options, alpha=alpha) as subject:
-        verdict = judge(subject, steps, expected, tolerance)
+    with computing(), Input(image, options, twice=True, alpha=alpha) as input:
+        verdict = judge(input, steps, expected, tolerance)
+        with context(input.name):
+            input.check_unchanged()
     if figure is not None:
-        from poolconv.pipeline.check.contrast import contrast
+        from poolconv.checking.contrast import contrast
         from poolconv.views.figure.figure import Figure
         from poolconv.views.figure.pictures import room_for
         from poolconv.views.figure.verdict import verdict_slide
@@ -122,38 +146,61 @@ def check_image(
 def draw_image(
     image: object, steps: Sequence[Step], options: Options, alpha: bool | None
 ) -> Figure:
-    with _first_frame(image, steps, options, alpha) as (frame, is_only):
+    with _looking_into(image, steps, options, alpha) as (frame, is_only):
         inputs = list(map(os.path.abspath, _inputs(steps, image)))  # In case of a chdir.
         return _steps_figure(frame, is_only, inputs, animated=True)
 
 
 @contextmanager
-def _first_frame(
+def _looking_into(
     image: object, steps: Sequence[Step], options: Options, alpha: bool | None
-) -> Iterator[tuple[Computation, bool]]:
-    """As a run would read it, and whether it is the only one."""
-    from poolconv.pipeline.subject import opened
-
+) -> Iterator[tuple[Result, bool]]:
+    """Give the result for an image's first frame, and whether that is its only one."""
     check_runnable(steps)
     if not steps:
         raise UsageError("there are no steps to show")
-    if isinstance(image, str | os.PathLike):
-        source = os.fspath(image)
-        with computing(), Job(source, steps, options, inspected=True) as job:
-            with context(shown(source, "input")):
-                yield job.first_frame(), job.frames == 1
-            job.check_unchanged()
-    else:
-        with computing(), opened(image, options, alpha=alpha) as subject:
-            frame = subject.frame(0, steps)
-            with context(subject.name):
-                yield frame, subject.series[0].header.frames == 1
+    with computing(), Input(image, options, twice=True, alpha=alpha) as input, context(input.name):
+        yield _first_frame(input, steps, input.format), input.frames == 1
+        input.check_unchanged()
 
 
-def _steps_figure(
-    frame: Computation, is_only: bool, inputs: Sequence[str], *, animated: bool
-) -> Figure:
-    from poolconv.pipeline.walkthrough import walk_through
+def _first_frame(input: Input, steps: Sequence[Step], format: Format) -> Result:
+    """Return the first frame's unrounded values, as a run into that format works them out."""
+    options, palette = _for_values(input, steps, format)
+    result = Result(input.frame(0, _KEPT_FRAME_BYTES), steps, options, palette=palette)
+    result.check_held()
+    return result
+
+
+def _step_outputs(
+    input: Input, steps: Sequence[Step], format: Format, files: Sequence[Destination]
+) -> list[Output]:
+    """Prepare to write each step's unrounded values, as a run into that format works them out."""
+    if len(input.images) > 1:
+        raise PoolconvError(
+            f"{input.name}: --save-steps cannot hold pages of different sizes or kinds; "
+            "choose one with --frame"
+        )
+    settings = _for_values(input, steps, format)
+    return [
+        Output(input, steps[:count], FORMATS["npy"], file, *settings)
+        for count, file in enumerate(files, 1)
+    ]
+
+
+def _for_values(input: Input, steps: Sequence[Step], format: Format) -> tuple[Options, PaletteUse]:
+    """Return the settings that give values in place of stored samples. Where the output keeps a
+    palette, its indices vote, and the values are the winners' colours."""
+    header, options = input.images[0].header, input.options
+    by_indices = keeps_palette(header, steps, format, options) and not reads_indices(
+        header, options
+    )
+    dtype = options.dtype if options.dtype == "float64" else None
+    return replace(options, dtype=dtype, range=None), "late colours" if by_indices else "as asked"
+
+
+def _steps_figure(frame: Result, is_only: bool, inputs: Sequence[str], *, animated: bool) -> Figure:
+    from poolconv.explaining.walkthrough import walk_through
     from poolconv.views.figure.figure import steps_figure
     from poolconv.views.figure.pictures import room_for
 
@@ -162,18 +209,7 @@ def _steps_figure(
     return steps_figure(walk_through(frame, name, room_for, tours=animated), inputs)
 
 
-def _draw(
-    job: Job, is_only: bool, figure: str | None, preview: tuple[int, int] | None
-) -> list[Snapshot]:
-    from poolconv.pipeline.snapshots import snapshots
-
-    frame = job.first_frame()
-    if figure:
-        _steps_figure(frame, is_only, (), animated=figure_format(figure) == "gif").save(figure)
-    return snapshots(frame, lambda _: preview) if preview else []
-
-
 def _inputs(steps: Sequence[Step], *given: object) -> list[str]:
-    """The files that may be read, which nothing may replace."""
+    """List the files that may be read, which nothing may replace."""
     paths = [os.fspath(one) for one in given if isinstance(one, str | os.PathLike)]
     return [*paths, *(file for step in steps for file in step.files)]

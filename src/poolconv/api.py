@@ -11,28 +11,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from poolconv.actions import check_image, draw_image, explain_image, run_file
-from poolconv.engine.execute import Execution
-from poolconv.engine.rounding import Rounding
-from poolconv.engine.values import Values
 from poolconv.errors import PoolconvError
-from poolconv.image.arrays import full_scale
-from poolconv.image.given import given_frames, is_data_array
+from poolconv.image.in_memory import as_image, is_data_array
+from poolconv.inputs import masked
+from poolconv.limits import HELD_PIXELS
 from poolconv.options import Options
-from poolconv.pipeline.computation import compile_plan
-from poolconv.pipeline.outputs import Outputs
-from poolconv.pipeline.report import Report
-from poolconv.planning.limits import HELD_PIXELS
-from poolconv.planning.plan import plan
+from poolconv.output.paths import Outputs
+from poolconv.output.report import Report
+from poolconv.result import Result, precision_for
 from poolconv.runtime.process import computing
 from poolconv.runtime.threads import thread_count
 from poolconv.steps import STEPS, Step, as_steps
-from poolconv.steps.sliding import as_whole
+from poolconv.steps.step import as_whole
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
-    from poolconv.pipeline.check.verdict import Verdict
-    from poolconv.pipeline.explain import Explanation
+    from poolconv.checking.verdict import Verdict
+    from poolconv.explaining.cells import Explanation
     from poolconv.views.figure.figure import Figure
 
 _WITHOUT_OPTIONS = {"alpha": "`alpha=False`", "gray": "a grey image"}
@@ -74,29 +70,23 @@ def apply(
     array([ 400,  400, -400, -400], dtype=int16)
     """
     with _naming_keywords(apply), computing():
-        options = Options(layout=layout, jobs=jobs, dtype=_name_of(dtype), nodata=nodata)
-        given = given_frames(image, options.layout, alpha, options.nodata)
-        frames, alpha = given.frames, given.alpha
-        stored_as = options.dtype and np.dtype(options.dtype)
-        planned = plan(frames.shape[1:], steps, alpha=alpha, max_pixels=max_pixels)
-        values = Values.of(
-            frames.dtype,
-            frames.shape[3],
-            alpha=alpha,
-            opaque=full_scale(frames.dtype),
-            missing=type(frames) is not np.ndarray,
-            stored_as=stored_as or None,
+        options = Options(
+            layout=layout, dtype=_name_of(dtype), nodata=nodata, jobs=jobs, max_pixels=max_pixels
         )
-        program = compile_plan(planned, values)
-        rounding = Rounding.none(program.values)
-        rounding = rounding._replace(dtype=stored_as or rounding.dtype)
-        result = Execution(program, thread_count(options.jobs), rounding).array(frames)
-        result = given.layout.from_frames(result)
-        if not is_data_array(image):
-            return result
-        from poolconv.pipeline.labelled import as_data_array
+        source, axes = as_image(image, options.layout, alpha)
+        source, stored_as = (
+            masked(source, options),
+            np.dtype(options.dtype) if options.dtype else None,
+        )
+        precision = precision_for(stored_as, at_once=True)
+        result = Result(source, as_steps(steps), options, precision=precision)
+        array = axes.from_frames(result.stored_as(stored_as).array(thread_count(options.jobs)))
+        if is_data_array(image):
+            from poolconv.data_arrays import as_data_array
 
-        return as_data_array(result, image, given, planned, is_typed=dtype is not None)
+            fill = source.header.nodata
+            return as_data_array(array, image, axes, fill, result.plan, is_typed=dtype is not None)
+        return array if options.nodata in (None, "none") else np.ma.asarray(array)
 
 
 def process(

@@ -1,8 +1,10 @@
-"""All size arithmetic: where windows fall along one axis, and which pixels they read."""
+"""All size arithmetic: where windows fall along one axis, and which pixels they read.
+
+A set of positions along an axis is held in one integer, in which bit `i` stands for position `i`.
+That keeps planning quick at any size, without NumPy.
+"""
 
 from typing import NamedTuple
-
-from poolconv.bitsets import lowest, mirrored, ones, repeated, spread, wrapped
 
 PAD_MODES = ("zeros", "reflect", "symmetric", "replicate", "circular")
 PADDING_RULES = ("valid", "same", "same-lower", "full")
@@ -83,14 +85,14 @@ class Axis(NamedTuple):
         return last + 1 + (self.ceil and rest > 0 and partial_starts_on_pixels)
 
     @property
-    def slack(self) -> int:
+    def leftover(self) -> int:
         """What follows the last window, padding included. Negative where `ceil` overhangs."""
         return self.length + self.after - self.reach(range(self.output)).stop
 
     @property
     def extent(self) -> range:
         """Every position there is: pixels, padding and overhang."""
-        return range(-self.before, self.length + self.after + max(-self.slack, 0))
+        return range(-self.before, self.length + self.after + max(-self.leftover, 0))
 
     @property
     def covers_all(self) -> bool:
@@ -210,3 +212,96 @@ def _margins(read: int, length: int) -> tuple[int, int]:
     if not read:
         return length, 0
     return lowest(read), length - read.bit_length()
+
+
+def ones(count: int) -> int:
+    """Positions 0..count-1."""
+    return (1 << count) - 1
+
+
+def lowest(bits: int) -> int:
+    """The first position of a set that is not empty."""
+    return (bits & -bits).bit_length() - 1
+
+
+def repeated(bits: int, count: int, gap: int) -> int:
+    """The union of `count` copies, each `gap` further along."""
+    done = 1
+    while done < count:
+        more = min(done, count - done)
+        bits |= bits << (more * gap)
+        done += more
+    return bits
+
+
+def spread(bits: int, factor: int) -> int:
+    """Every position multiplied by `factor`."""
+    if factor == 1 or not bits:
+        return bits
+    if _is_one_run(bits):
+        return repeated(1, bits.bit_count(), factor) << (lowest(bits) * factor)
+    digits = bytearray(b"0") * ((bits.bit_length() - 1) * factor + 1)
+    digits[::factor] = format(bits, "b").encode()
+    return int(digits, 2)
+
+
+def mirrored(bits: int, length: int) -> int:
+    """The same positions, counted from the other end of `length`."""
+    if not bits:
+        return 0
+    if _is_one_run(bits):
+        return ones(bits.bit_count()) << (length - bits.bit_length())
+    return int(format(bits, f"0{length}b")[::-1], 2)
+
+
+def wrapped(bits: int, period: int) -> int:
+    """Every position modulo `period`."""
+    while bits >> period:
+        half = -(-bits.bit_length() // (2 * period)) * period
+        bits = bits >> half | bits & ones(half)
+    return bits
+
+
+def _is_one_run(bits: int) -> bool:
+    return bits.bit_length() - lowest(bits) == bits.bit_count()
+
+
+class AxisMap(NamedTuple):
+    """A position along one of the output's axes, times `step` plus `start`, is the input's."""
+
+    step: float = 1
+    start: float = 0
+
+
+class Placement(NamedTuple):
+    """The affine map from an output's pixels to the pixels that the input stores.
+
+    Positions count from the top left corner, so the first pixel's centre is (0.5, 0.5).
+    `x` gives the input's x: from the output's x, or from its y if they are `transposed`.
+    """
+
+    x: AxisMap = AxisMap()
+    y: AxisMap = AxisMap()
+    transposed: bool = False
+
+    @property
+    def is_mirrored(self) -> bool:
+        return self.transposed or min(self.x.step, self.y.step) < 0
+
+    def to_input(self, x: float, y: float) -> tuple[float, float]:
+        x, y = (y, x) if self.transposed else (x, y)
+        return self.x.step * x + self.x.start, self.y.step * y + self.y.start
+
+    def to_output(self, x: float, y: float) -> tuple[float, float]:
+        x, y = (x - self.x.start) / self.x.step, (y - self.y.start) / self.y.step
+        return (y, x) if self.transposed else (x, y)
+
+    def then(self, later: "Placement") -> "Placement":
+        """This map, with one more step after it."""
+        x, y = (later.y, later.x) if self.transposed else (later.x, later.y)
+        left, top = self.to_input(later.x.start, later.y.start)
+        return Placement(
+            AxisMap(self.x.step * x.step, left),
+            AxisMap(self.y.step * y.step, top),
+            self.transposed != later.transposed,
+        )

@@ -2,22 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from filecmp import cmp
 from itertools import zip_longest
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from poolconv.batch.pairing import Entry
+from poolconv.batch.discovery import Entry
 from poolconv.errors import PoolconvError
 from poolconv.formats.npy import count_axes
-from poolconv.formats.reading import Input
-from poolconv.image.arrays import Array, split
-from poolconv.image.frames import rows_in_band
+from poolconv.image.arrays import Array
 from poolconv.image.layouts import layout_of_result
+from poolconv.inputs import Input
 from poolconv.options import Options
-from poolconv.pipeline.report import Report
+from poolconv.output.report import Report
 from poolconv.runtime.files import is_finished
 
 _WAY_OUT = "resume with the same command, name another folder with -o, or use --overwrite"
@@ -89,11 +87,8 @@ def _is_blank(path: str, options: Options) -> bool:
 
 def _bands(path: str, options: Options) -> Iterator[Array]:
     """Every sample of a file, in order. A palette's indices become their colours."""
-    with closing(Input(path, options)) as file:
-        for series in file.series:
-            header = series.header
-            for frame in series.frames(threads=1):
-                for rows in split(range(header.shape.height), rows_in_band(header.row_bytes)):
-                    band = np.asarray(frame.read(rows))
-                    yield band if header.palette is None else header.palette[band[:, :, 0]]
-                frame.finish()
+    with Input(path, options) as input:
+        for image in input.images:
+            palette = image.header.palette
+            for band in map(np.asarray, image.all_bands(threads=1)):
+                yield band if palette is None else palette[band[:, :, 0]]

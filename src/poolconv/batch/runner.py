@@ -1,19 +1,22 @@
-"""Running entries within one budget of threads, which also bounds the memory in use."""
+"""Running a batch within one budget of threads and memory, and adding up what it came to."""
 
 import sys
 import threading
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from poolconv.batch.pairing import Entry
+from poolconv.batch.discovery import Entry
 from poolconv.errors import describe
 from poolconv.formats.registry import output_format
+from poolconv.geometry import Loss, Shape
+from poolconv.inputs import Input
 from poolconv.options import Options
-from poolconv.pipeline.job import Job
-from poolconv.pipeline.report import Report
+from poolconv.output.report import Report
+from poolconv.output.writing import Output, reads_twice
 from poolconv.runtime.files import Destination, is_finished
 from poolconv.runtime.threads import ordered_map, thread_count
 from poolconv.steps import Step
@@ -98,10 +101,38 @@ class Batch(NamedTuple):
         destination = Destination(entry.output, may_replace, make_folders=True)
         try:
             format = output_format(None, self.options.format)
-            with Job(entry.source, self.steps, self.options, format) as job:
-                if budget is None and job.held_bytes * self.threads > MEMORY_BYTES:
+            with Input(
+                entry.source, self.options, twice=reads_twice(self.options, format)
+            ) as input:
+                output = Output(input, self.steps, format or input.format, destination)
+                if budget is None and output.held_bytes * self.threads > MEMORY_BYTES:
                     return None
-                with budget.share(job.held_bytes) if budget else nullcontext(1) as threads:
-                    return job.write(destination, threads)
+                with budget.share(output.held_bytes) if budget else nullcontext(1) as threads:
+                    return output.write(threads)
         except Exception as error:
             return Report(*entry, "failed", describe(error, entry.source))
+
+
+@dataclass
+class Tally:
+    passed_over: Counter[str]
+    statuses: Counter[str] = field(default_factory=Counter)
+    sizes: Counter[tuple[Shape, Shape, Loss]] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+    failed: list[str] = field(default_factory=list)
+    clipped_low: int = 0
+    clipped_high: int = 0
+    missing: tuple[int, int] | None = None  # Samples in and out, if any input can have such.
+
+    def add(self, report: Report) -> None:
+        self.statuses[report.status] += 1
+        self.notes.update(report.notes)
+        self.clipped_low += report.clipped_low
+        self.clipped_high += report.clipped_high
+        if report.missing:
+            before, after = self.missing or (0, 0)
+            self.missing = before + report.missing[0], after + report.missing[1]
+        if report.plan:
+            self.sizes[report.plan.input, report.plan.output, report.plan.unread] += 1
+        if report.status == "failed":
+            self.failed.append(report.input)

@@ -7,15 +7,13 @@ from itertools import chain
 
 import click
 
-from poolconv.batch.discovery import Search, split_list
-from poolconv.batch.pairing import Shard, pair
-from poolconv.batch.runner import Batch
-from poolconv.batch.tally import Tally
+from poolconv.batch.discovery import Discovery, Shard, pair, split_list
+from poolconv.batch.runner import Batch, Tally
 from poolconv.cli.output import Printer, complain
-from poolconv.cli.request import Request
+from poolconv.cli.single import Request
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.formats.registry import BY_SUFFIX, output_format, suffix_of
-from poolconv.pipeline.report import Report
+from poolconv.output.report import Report
 from poolconv.runtime import process
 from poolconv.runtime.files import STANDARD
 
@@ -49,7 +47,7 @@ def run_batch(request: Request) -> int:
             bar = stack.enter_context(closing(Bar("files", len(unreadable) + len(entries))))
         for number, report in enumerate(chain(unreadable, done), 1):
             if printer.prints_tables and number > len(unreadable):  # By now, workers are forked.
-                process.preload("poolconv.views.text.console")
+                process.preload("poolconv.views.text.tables")
             tally.add(report)
             if report.error:
                 complain(report.error)
@@ -79,8 +77,8 @@ def _output_folder(request: Request) -> str:
     return folder
 
 
-def _search(request: Request, folder: str) -> Search:
-    search = Search(folder, request.recursive)
+def _search(request: Request, folder: str) -> Discovery:
+    search = Discovery(folder, request.recursive)
     search.add_arguments(request.inputs)
     if request.files_from is not None:
         with (

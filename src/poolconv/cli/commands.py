@@ -6,7 +6,7 @@ import click
 
 from poolconv import __version__
 from poolconv.cli import parameters
-from poolconv.cli.parsing import Command, ManyStepsCommand, OneStepCommand
+from poolconv.cli.parameters import Command, ManyStepsCommand, OneStepCommand, take_options
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -71,7 +71,6 @@ def plan(**values: Any) -> None:
       poolconv plan 227x227 --conv size=11,stride=4,channels=96 --pool max,size=3,stride=2
     """
     from poolconv.cli.inspection import print_plan
-    from poolconv.cli.request import take_options
 
     print_plan(take_options(values), **values)
 
@@ -84,7 +83,6 @@ def explain(**values: Any) -> None:
       poolconv explain sample_images/grid7.txt --conv "3,4,4;1,0,2;-1,0,3,stride=2" --row 0 --col 2
     """
     from poolconv.cli.inspection import print_explanation
-    from poolconv.cli.request import take_options
 
     print_explanation(take_options(values), **values)
 
@@ -96,8 +94,7 @@ def check(**values: Any) -> int:
     \b
       poolconv check sample_images/grid4.txt --pool max --expect "6,2;7,9"
     """
-    from poolconv.cli.check import print_check
-    from poolconv.cli.request import take_options
+    from poolconv.cli.inspection import print_check
 
     return print_check(take_options(values), **values)
 
@@ -121,7 +118,7 @@ def kernels(file: str | None) -> None:
 
 
 def _run(command: str, values: dict[str, Any]) -> int:
-    from poolconv.cli.request import Request, expand_globs, take_options
+    from poolconv.cli.single import Request, expand_globs, run_single
 
     request = Request(command, take_options(values), **values)
     request.check()
@@ -130,6 +127,5 @@ def _run(command: str, values: dict[str, Any]) -> int:
         from poolconv.cli.batch import run_batch
 
         return run_batch(request)
-    from poolconv.cli.single import run_single
 
     return run_single(request)

@@ -1,13 +1,14 @@
-"""`plan` and `explain`: the commands that write no result."""
+"""`plan`, `explain` and `check`: the commands that write no result."""
 
 import os
 
-from poolconv.cli.output import Printer
+from poolconv.cli.output import FAILED, Printer
+from poolconv.cli.parameters import check_not_empty
 from poolconv.errors import PoolconvError, UsageError
 from poolconv.options import Options
-from poolconv.pipeline.report import Report, size_json
-from poolconv.planning.plan import Plan, plan
-from poolconv.planning.sizes import lossless_sizes, smallest_input
+from poolconv.output.report import Report, size_json
+from poolconv.planning import Plan, lossless_sizes, plan, smallest_input
+from poolconv.runtime.files import STANDARD
 from poolconv.steps import Step
 from poolconv.steps.syntax import parse_shape
 from poolconv.views import phrases
@@ -36,10 +37,9 @@ def _plan(source: str, steps: list[Step], options: Options) -> Plan:
     if shape is None:
         if source != "-" and not os.path.exists(source):
             raise PoolconvError(f"{source} is neither a size, such as 224x224x3, nor a file")
-        from poolconv.pipeline.job import Job
+        from poolconv.actions import plan_file
 
-        with Job(source, steps, options) as job:
-            return job.plan
+        return plan_file(source, steps, options)
     if options.layout in ("chw", "cyx") and len(shape) == 3:
         height, channels, width = shape  # If it was typed as CxHxW.
         raise UsageError(
@@ -71,3 +71,33 @@ def print_explanation(
         from poolconv.views.text.explanation import explanation_view
 
         Printer().view(lambda console: explanation_view(explanation, console.width))
+
+
+def print_check(
+    options: Options,
+    source: str,
+    steps: list[Step],
+    expect: str,
+    tolerance: float | None,
+    json: bool,
+    figure: str | None,
+) -> int:
+    from poolconv.actions import check_image
+    from poolconv.checking.verdict import failure_json
+
+    check_not_empty(source, expect, figure)
+    if source == expect == STANDARD:
+        raise UsageError("the input and --expect cannot both be standard input")
+    try:
+        verdict = check_image(source, steps, expect, options, tolerance, figure)
+    except PoolconvError as error:
+        if json and not isinstance(error, UsageError):
+            Printer().record(failure_json(str(error)))
+        raise
+    if json:
+        Printer().record(verdict.as_json())
+    else:
+        from poolconv.views.text.check import verdict_view
+
+        Printer().view(lambda console: verdict_view(verdict, console.width))
+    return 0 if verdict else FAILED

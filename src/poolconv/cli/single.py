@@ -1,4 +1,4 @@
-"""Running the steps on one input."""
+"""What a command line asks for, once parsed, and running that on one input."""
 
 from __future__ import annotations
 
@@ -8,22 +8,83 @@ import sys
 import threading
 import time
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from poolconv.actions import run_file
 from poolconv.cli.output import INTERRUPTED, Printer, complain
-from poolconv.cli.request import Request
+from poolconv.cli.parameters import check_not_empty
 from poolconv.errors import UsageError, describe
-from poolconv.pipeline.outputs import Outputs
-from poolconv.pipeline.report import Report
+from poolconv.options import Options
+from poolconv.output.paths import Outputs
+from poolconv.output.report import Report
 from poolconv.runtime import process
 from poolconv.runtime.files import STANDARD, is_standard_output, shown
+from poolconv.steps import Step, check_runnable
 
 if TYPE_CHECKING:
     from poolconv.views.text.progress import Bar
 
 _PATIENCE_SECONDS = 0.5
 _SLOW_BYTES = 1 << 20
+
+
+def expand_globs(arguments: tuple[str, ...]) -> tuple[str, ...]:
+    """Windows shells leave patterns to the program. A file of that very name comes first."""
+    paths = []
+    for argument in arguments:
+        matches = []
+        if argument != "-" and not os.path.lexists(argument):
+            from glob import glob
+
+            matches = sorted(glob(argument, recursive=True))
+        paths += matches or [argument]
+    return tuple(paths)
+
+
+class Request(NamedTuple):
+    command: str
+    options: Options
+    steps: list[Step]
+    inputs: tuple[str, ...]
+    output: str | None
+    recursive: bool
+    files_from: str | None
+    null: bool
+    shard: str | None
+    overwrite: bool
+    skip_existing: bool
+    json: bool
+    quiet: bool
+    show: bool
+    figure: str | None
+    save_steps: str | None
+
+    @property
+    def also_read(self) -> list[str]:
+        """The files besides the images that no output may replace."""
+        lists = [self.files_from] if self.files_from else []
+        return [*lists, *(path for step in self.steps for path in step.files)]
+
+    @property
+    def is_batch(self) -> bool:
+        listed = self.files_from is not None or self.shard is not None
+        return listed or len(self.inputs) != 1 or os.path.isdir(self.inputs[0])
+
+    @property
+    def wants_pictures(self) -> bool:
+        return bool(self.show or self.figure or self.save_steps)
+
+    def check(self) -> None:
+        check_runnable(self.steps)
+        if not self.inputs and self.files_from is None:
+            raise UsageError("no input; name a file, a folder, or - for standard input")
+        check_not_empty(self.output, self.figure, self.save_steps, *self.inputs)
+        if self.overwrite and self.skip_existing:
+            raise UsageError("--overwrite and --skip-existing contradict each other; keep one")
+        if self.null and self.files_from is None:
+            raise UsageError("-0 describes a list of names; add --files-from -")
+        if self.options.dry_run and self.wants_pictures:
+            raise UsageError("--dry-run reads no pixels, so drop --show, --figure and --save-steps")
 
 
 def run_single(request: Request) -> int:
@@ -73,7 +134,7 @@ def _run(request: Request, source: str, output: str | None, printer: Printer) ->
 
     def progress(done: float, total: int | None) -> None:
         if is_slow and printer.prints_tables:
-            process.preload("poolconv.views.text.console")  # Any sooner would delay the decoder.
+            process.preload("poolconv.views.text.tables")  # Any sooner would delay the decoder.
         if shows_bar:
             bar.update(done, total)
 

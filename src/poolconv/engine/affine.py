@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from poolconv.engine.blocks import compact
+from poolconv.engine.operation import Operation
 from poolconv.engine.pointwise import on_colours
 from poolconv.engine.values import INT64, Gain, Values, check_no_overflow, holds
-from poolconv.engine.windows import Operation, Patch
+from poolconv.engine.windows import Patch
 from poolconv.image.arrays import FLOAT64, Array
 from poolconv.ratios import MAX_DIVISOR, as_ratio
 

@@ -6,8 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from poolconv.engine.blocks import MANY_CHANNELS, compact
-from poolconv.engine.values import Values
-from poolconv.engine.windows import Operation, Patch, Sweep
+from poolconv.engine.windows import Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, DType, limits
 
@@ -68,9 +67,6 @@ class Fold(NamedTuple):
             lambda block: {"samples": Term(block, combine, neutral, dtype)},
             lambda folded, patch: folded["samples"],
         )
-
-    def operation(self, result: Values, work: DType) -> Operation:
-        return Operation(self.over_windows, result, work.itemsize, takes_masks=True, fold=self)
 
     def over_windows(self, block: Array, patch: Patch) -> Array:
         terms = self.terms(block)

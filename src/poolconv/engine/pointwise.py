@@ -1,18 +1,24 @@
-"""The steps without a window: flips, palettes, grey, and what the others share."""
+"""The operations without a window: flips, palettes, grey, rounding and the activation functions.
+Those made of straight lines keep whole numbers and fractions exact."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from poolconv.engine.blocks import compact
+from poolconv.engine.operation import Operation
 from poolconv.engine.rounding import Rounding, quotients
-from poolconv.engine.values import Values
-from poolconv.engine.windows import Operation, Patch
+from poolconv.engine.values import INT64, Gain, Values, check_no_overflow
+from poolconv.engine.windows import Patch
+from poolconv.errors import PoolconvError
 from poolconv.geometry import Mirror
-from poolconv.image.arrays import FLOAT32, FLOAT64, Array, full_scale, mirror_view
+from poolconv.image.arrays import FLOAT32, FLOAT64, Array, full_scale, limits, mirror_view
+from poolconv.ratios import as_ratio
 
 _LUMA = (299, 587, 114)  # ITU-R BT.601, in thousandths.
 _TRANSPOSE_SLOWNESS = 6  # Reading down columns is quick only in tiles this many times smaller.
+_LEAST_SILU, _LEAST_HARDSWISH = -0.28, -0.375
 
 
 def flip(mirror: Mirror, values: Values) -> Operation:
@@ -21,6 +27,13 @@ def flip(mirror: Mirror, values: Values) -> Operation:
 
     slowness = _TRANSPOSE_SLOWNESS if mirror.transpose else 1
     return Operation(compute, values, values.dtype.itemsize * slowness)
+
+
+def reverse_colours(values: Values) -> Operation:
+    order = [2, 1, 0, *range(3, values.channels)]
+    return Operation(
+        lambda block, _: block[:, :, order], values, values.dtype.itemsize, takes_masks=True
+    )
 
 
 def keeping_alpha(
@@ -74,8 +87,19 @@ def quantize(name: str, rule: str, values: Values) -> Operation:
     result = Values.of(
         dtype, values.channels, alpha=values.alpha, opaque=opaque, missing=values.missing
     )
-    result = result._replace(may_round=values.may_round)
     return Operation(lambda block, patch: block, result, dtype.itemsize, rounding=rounding)
+
+
+def wrap(name: str, rule: str, values: Values) -> Operation:
+    """Round, and keep only the low bits, as a cast does."""
+    rounding, result = Rounding(INT64, rule=rule), quantize(name, rule, values).values
+
+    def compute(block: Array, patch: Patch) -> Array:
+        if any(rounding.store(block, values, whole := rounding.empty(block.shape))):
+            raise PoolconvError("a cast of values beyond 64 bits is not defined")
+        return whole.astype(result.dtype)
+
+    return Operation(compute, result, INT64.itemsize)
 
 
 def gray(values: Values) -> Operation:
@@ -103,3 +127,78 @@ def look_up(palette: Array, colours: Values) -> Operation:
 
     index_bytes = np.dtype(np.intp).itemsize  # `take` widens its indices.
     return Operation(compute, colours, index_bytes, groups=1)
+
+
+def relu(values: Values, ceiling: float = math.inf) -> Operation:
+    top = min(ceiling * values.divisor, limits(values.dtype)[1])
+    zero, most = values.dtype.type(0), values.dtype.type(top)
+    # NaN stays NaN, so floats keep their endless range.
+    high = (
+        max(min(values.high, top), values.opaque * values.alpha) if values.is_finite else math.inf
+    )
+    # `clip` is vectorised against a scalar, where `maximum` is not.
+    compute = keeping_alpha(lambda block: compact(block).clip(zero, most), values)
+    return Operation(compute, values._replace(low=0, high=high), values.dtype.itemsize)
+
+
+def absolute(values: Values) -> Operation:
+    if values.is_whole:
+        result = values.as_whole(values.low, values.magnitude)  # |-128| is too much for int8.
+    else:
+        result = values._replace(high=values.magnitude)
+
+    def compute(block: Array, patch: Patch) -> Array:
+        if result.may_overflow:
+            check_no_overflow(block, Gain(0, -1))
+        return np.abs(compact(block, result.dtype))
+
+    return Operation(compute, result._replace(low=0), result.dtype.itemsize)
+
+
+def leaky_relu(values: Values, slope: float) -> Operation:
+    ratio = as_ratio(slope)
+    if not (ratio and values.can_defer(ratio[1])):
+        plain = values.divided()
+        ends = (plain.low * slope, plain.high) if plain.is_finite else (-math.inf, math.inf)
+        return on_colours(lambda x: np.where(x < 0, x * slope, x), values, min(ends), max(ends))
+    top, bottom = ratio
+    ends = values.low * top, values.high * bottom
+    result = values.as_fraction(min(ends), max(ends), bottom)
+
+    def compute(block: Array, patch: Patch) -> Array:
+        block = compact(block, result.dtype)
+        return np.where(block < 0, block * np.array(top).astype(block.dtype), block * bottom)
+
+    return Operation(compute, result, result.dtype.itemsize)
+
+
+def _sigmoid(x: Array) -> Array:
+    """Where the exponential overflows, the result is rightly 0."""
+    below = np.exp(-x)
+    below += 1
+    return np.reciprocal(below, out=below)
+
+
+def _smooth(
+    function: Callable[[Array], Array], low: float, high: float | None
+) -> Callable[[Values], Operation]:
+    """With no `high`, the function never exceeds its input."""
+
+    def operation(values: Values) -> Operation:
+        plain = values.divided()
+        if not plain.is_finite:
+            return on_colours(function, values, -math.inf, math.inf)
+        return on_colours(function, values, low if plain.low < 0 else 0, high or plain.high)
+
+    return operation
+
+
+ACTIVATIONS: dict[str, Callable[[Values], Operation]] = {
+    "relu": relu,
+    "abs": absolute,
+    "relu6": lambda values: relu(values, 6),
+    "sigmoid": _smooth(_sigmoid, 0, 1),
+    "tanh": _smooth(np.tanh, -1, 1),
+    "silu": _smooth(lambda x: x * _sigmoid(x), _LEAST_SILU, None),
+    "hardswish": _smooth(lambda x: x * (x + 3).clip(0, 6) / 6, _LEAST_HARDSWISH, None),
+}

@@ -11,7 +11,6 @@ from poolconv.engine.blocks import compact, copy_pixels
 from poolconv.engine.values import Values, exact_float, holds
 from poolconv.errors import PoolconvError, option
 from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, full_scale, limits
-from poolconv.image.nodata import equals_nodata
 
 
 class Counts(NamedTuple):
@@ -86,6 +85,8 @@ class Rounding(NamedTuple):
         return counts._replace(missing=amount)
 
     def _mark(self, marking: Marking, missing: Array, stored: Array, out: Array) -> None:
+        from poolconv.image.nodata import equals_nodata
+
         colours = slice(stored.shape[2] - (self.opaque is not None and not self.flatten))
         if (
             marking.is_nodata

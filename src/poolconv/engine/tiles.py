@@ -1,20 +1,25 @@
-"""Taking one tile of an image through several stages while it is in cache."""
+"""Fusing stages into chains, which take one tile through all of them while it is in cache."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
+from poolconv.engine.operation import Operation
+from poolconv.engine.validity import propagating
 from poolconv.engine.values import Values
-from poolconv.engine.windows import Operation, Patch
+from poolconv.engine.windows import Patch
 from poolconv.geometry import Axis, Mirror, Shape
 from poolconv.image.arrays import Array, cut, split
+from poolconv.runtime.process import cached_property
 
 TILE_BYTES = 4 << 20  # The largest block on a tile's way, where the windows allow.
 _MARGIN_SHARE = 4  # A tile is this many times the margin that its neighbours read again.
 _LEAST_WIDTH = 256  # Shorter rows leave NumPy's inner loops idle.
 _TRANSPOSED_MARGIN = 64  # Likewise for rows that will be columns.
 _MOST_BYTES = 8 << 20  # Large windows may grow a tile to this, to read less twice.
+_LARGE_WINDOW_BYTES = 16 << 20
 
 Tile = tuple[range, range]
 
@@ -29,8 +34,20 @@ class Stage(NamedTuple):
     mirror: Mirror = Mirror()
 
     @classmethod
+    def of(
+        cls,
+        operation: Operation,
+        channels: int,
+        rows: Axis,
+        columns: Axis,
+        mirror: Mirror = Mirror(),
+    ) -> "Stage":
+        """Make a stage, whose operation carries the masks of missing samples if there are any."""
+        return cls(propagating(operation, mirror), channels, rows, columns, mirror)
+
+    @classmethod
     def pointwise(cls, operation: Operation, shape: Shape, mirror: Mirror = Mirror()) -> "Stage":
-        return cls(operation, shape.channels, Axis(shape.height), Axis(shape.width), mirror)
+        return cls.of(operation, shape.channels, Axis(shape.height), Axis(shape.width), mirror)
 
     @property
     def input(self) -> Shape:
@@ -40,6 +57,22 @@ class Stage(NamedTuple):
     def output(self) -> Shape:
         channels = self.operation.values.channels
         return self.mirror.turn(Shape(self.rows.output, self.columns.output, channels))
+
+    @property
+    def ends_a_chain(self) -> bool:
+        """Whether it must see each tile just once: a global pool, or a rounding that counts."""
+        is_global = self.rows.covers_all and self.columns.covers_all
+        return self.operation.rounding is not None or (
+            is_global and self.operation.fold is not None
+        )
+
+    @property
+    def rereads_much(self) -> bool:
+        """Whether its tiles overlap so far that the stages before it had better run only once."""
+        axes = self.rows, self.columns
+        wraps = any(axis.pad_mode == "circular" and axis.padded > axis.length for axis in axes)
+        window = self.rows.span * self.columns.span * self.channels
+        return wraps or window * self.operation.work_bytes > _LARGE_WINDOW_BYTES
 
     def patch(self, rows: range, columns: range) -> Patch:
         return Patch.behind(self.rows, self.columns, self.mirror, rows, columns)
@@ -52,29 +85,64 @@ class Chain:
     threads can change a result.
     """
 
-    def __init__(self, shape: Shape, values: Values, stages: Sequence[Stage]) -> None:
-        self.input, self.stages = shape, stages
+    def __init__(
+        self,
+        shape: Shape,
+        values: Values,
+        stages: Sequence[Stage],
+        seekable: bool,
+        ending: Stage | None = None,
+    ) -> None:
+        """The first two describe the input, which is `seekable` if its rows come in any order."""
+        self.input, self.stages, self._seekable, self.ending = shape, stages, seekable, ending
         self.input_row_bytes = shape.width * shape.channels * values.dtype.itemsize
         self.output = stages[-1].output if stages else shape
         self.values = stages[-1].operation.values if stages else values
         self._trace = lru_cache(maxsize=256)(self._patches)  # Every frame has the same tiles.
-        self.tile_height, self.tile_width = self._tile_size()
 
-    def compute(self, block: Array, top: int, tile: Tile) -> Array:
-        """One tile of the output, from a block of whole input rows that begins at row `top`."""
+    def compute(self, block: Array, corner: tuple[int, int], tile: Tile) -> Array:
+        """Compute a tile of the output, from a block of the input that has that top left corner."""
         patches, (rows, columns) = self._trace(tile)
-        block = block[cut(rows, top), cut(columns)]
+        block = block[cut(rows, corner[0]), cut(columns, corner[1])]
         for stage, patch in zip(self.stages, patches, strict=True):
             block = stage.operation.compute(block, patch)
         return block
 
-    def needs(self, rows: range) -> range:
-        """The input rows behind these rows of the output."""
-        return self._trace((rows, range(self.output.width)))[1][0]
+    def needs(self, tile: Tile) -> Tile:
+        """Return the rows and columns of the input that lie behind these of the output."""
+        return self._trace(tile)[1]
 
-    def tiles(self, rows: range) -> list[Tile]:
-        across = split(range(self.output.width), self.tile_width)
-        return [(down, columns) for down in split(rows, self.tile_height) for columns in across]
+    def tiles(self, rows: range, columns: range | None = None) -> list[Tile]:
+        """Return the tiles that overlap these rows and columns of the output."""
+        wanted = rows, columns or range(self.output.width)
+        down, across = (
+            split(range(span.start // side * side, min(-(-span.stop // side) * side, length)), side)
+            for span, side, length in zip(wanted, self.tile_size, self.output, strict=False)
+        )
+        return [(some_rows, some_columns) for some_rows in down for some_columns in across]
+
+    @cached_property
+    def bands(self) -> list[tuple[range, range]]:
+        """The rows of each band of the output, and the rows of the input to read for it.
+
+        Rows that cannot be read again are asked for until their last use, so that they are kept.
+        """
+        bands = split(range(self.output.height), self.tile_size[0])
+        needs = [self.needs((band, range(self.output.width)))[0] for band in bands]
+        tops = [rows.start for rows in needs]
+        if not self._seekable:
+            tops = list(accumulate(reversed(tops), min))[::-1]
+        return [(b, range(top, rows.stop)) for b, top, rows in zip(bands, tops, needs, strict=True)]
+
+    @cached_property
+    def held(self) -> Shape:
+        """The most of the input that is in memory for one band.
+
+        A whole frame is held if some band needs most of it. So circular padding and diagonal flips
+        always hold their frame, and a vertical flip does unless its input can seek.
+        """
+        most = max(len(needed) for _, needed in self.bands)
+        return self.input if 2 * most > self.input.height else self.input._replace(height=most)
 
     def _patches(self, tile: Tile) -> tuple[list[Patch], Tile]:
         """Each stage's windows for a tile, and the input behind the first's."""
@@ -84,7 +152,8 @@ class Chain:
             tile = patch.needs
         return patches[::-1], tile
 
-    def _tile_size(self) -> tuple[int, int]:
+    @cached_property
+    def tile_size(self) -> tuple[int, int]:
         height, width, _ = self.output
         if self._cost(height, width) <= TILE_BYTES:
             return height, width
@@ -126,6 +195,23 @@ class Chain:
             largest = max(largest, rows * columns * stage.channels * stage.operation.work_bytes)
             rows, columns = min(rows, stage.rows.length), min(columns, stage.columns.length)
         return largest
+
+
+def fuse(shape: Shape, values: Values, stages: Sequence[Stage], seekable: bool) -> list[Chain]:
+    """Join the stages into as few chains as will do. Each reads the one before; most often there
+    is only one. The other arguments describe the input."""
+    chains: list[Chain] = []
+    joined: list[Stage] = []
+    for stage in stages:
+        if stage.ends_a_chain or (joined and stage.rereads_much):
+            ending = stage if stage.ends_a_chain else None
+            chains.append(chain := Chain(shape, values, joined, seekable, ending))
+            shape = stage.output if ending else chain.output
+            values = stage.operation.values if ending else chain.values
+            joined, seekable = [], False
+        if not stage.ends_a_chain:
+            joined.append(stage)
+    return [*chains, Chain(shape, values, joined, seekable)]
 
 
 def _evened(part: int, whole: int) -> int:

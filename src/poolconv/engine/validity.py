@@ -11,8 +11,9 @@ import numpy as np
 
 from poolconv.engine.blocks import compact, spread
 from poolconv.engine.folds import fold_windows
+from poolconv.engine.operation import Operation
 from poolconv.engine.values import Values
-from poolconv.engine.windows import Operation, Patch
+from poolconv.engine.windows import Patch
 from poolconv.geometry import Mirror
 from poolconv.image.arrays import Array, mirror_view
 
@@ -62,7 +63,9 @@ def conclude(pooled: Array, values: Values, counted: Array | None, present: Arra
 
 
 def propagating(operation: Operation, mirror: Mirror) -> Operation:
-    """The operation on masked arrays: a window that touches a missing sample is missing."""
+    """Make an operation carry masks: a window that touches a missing sample is missing."""
+    if operation.takes_masks or not operation.values.missing:
+        return operation
 
     def compute(block: Array, patch: Patch) -> Array:
         missing, samples = compact(np.ma.getmaskarray(block)), np.asarray(block)
@@ -76,7 +79,7 @@ def propagating(operation: Operation, mirror: Mirror) -> Operation:
             result, touched.repeat(result.shape[2] // touched.shape[2], axis=2)
         )
 
-    return operation._replace(compute=compute)
+    return operation._replace(compute=compute, takes_masks=True)
 
 
 def _both(first: Array | None, second: Array) -> Array:

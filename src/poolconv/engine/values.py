@@ -1,17 +1,28 @@
-"""What is known of the samples before any is seen: their type, range and channels."""
+"""What is known of the samples before any is seen: their type, range and channels. Also the ways
+round sums that outgrow their type, although the mean that they lead to does not."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from poolconv.errors import PoolconvError, option
 from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, limits
 
+# How precise a step must be, which follows from what becomes of its result.
+Precision: TypeAlias = Literal[
+    "usual",  # It stays floats, which are float32 unless the samples need more.
+    "float64",  # It stays float64, so whole numbers beyond 64 bits may be rounded.
+    "exact",  # It is rounded to integers in the end. Fractions stay exact, and floats are float64.
+    "rounded",  # It is rounded to integers at once, so only the rounded value need be right.
+]
+
 INT64 = np.dtype("i8")
 _INTEGERS = [*(np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4")), INT64]
 _LARGEST_FLOAT32 = 1e38
 _LARGEST_DIVISOR = 1 << 53
+_HALF = 32
 
 
 def holds(dtype: DType, low: float, high: float) -> bool:
@@ -58,9 +69,7 @@ class Values(NamedTuple):
     alpha: bool  # Whether the last channel is coverage, not colour.
     opaque: float  # The alpha of an opaque pixel.
     missing: bool = False  # Whether blocks are masked arrays.
-    may_round: bool = False  # Whether whole numbers past 64 bits may become float64.
-    is_rounded: bool = False  # Whether the final result is stored as integers.
-    is_rounded_next: bool = False  # And whether that follows the step at hand, with no scaling.
+    precision: Precision = "usual"  # Of the step that is given these values.
     is_fraction: bool = False
     divisor: int = 1
 
@@ -70,29 +79,13 @@ class Values(NamedTuple):
         dtype: DType,
         channels: int,
         *,
-        alpha: bool,
-        opaque: float,
+        alpha: bool = False,
+        opaque: float = 1,
         missing: bool = False,
-        stored_as: DType | None = None,
     ) -> "Values":
-        """An input's values. What is `stored_as` integers is never first rounded to float32."""
-        may_round = stored_as is not None and stored_as == FLOAT64
-        is_wide = may_round or dtype.itemsize >= (8 if dtype.kind == "f" else 4)
-        is_rounded = stored_as is not None and stored_as.kind != "f"
-        real = FLOAT64 if is_wide or is_rounded else FLOAT32
-        native = dtype.newbyteorder("=")
-        return cls(
-            native,
-            *limits(dtype),
-            real,
-            channels,
-            alpha,
-            opaque,
-            missing,
-            may_round,
-            is_rounded,
-            is_rounded,
-        )
+        """Describe stored samples, which may be anything that their type holds."""
+        real = FLOAT64 if dtype.itemsize >= (8 if dtype.kind == "f" else 4) else FLOAT32
+        return cls(dtype.newbyteorder("="), *limits(dtype), real, channels, alpha, opaque, missing)
 
     @property
     def is_whole(self) -> bool:
@@ -153,7 +146,7 @@ class Values(NamedTuple):
         dtype = next((d for d in (self.dtype, *wider) if holds(d, *bounds)), None)
         if dtype is None and self.is_fraction:
             return self.as_real(low, high)
-        if dtype is None and self.may_round:
+        if dtype is None and self.precision == "float64":
             return self.as_real(-math.inf, math.inf)
         return self._replace(dtype=INT64 if dtype is None else dtype, low=bounds[0], high=bounds[1])
 
@@ -175,3 +168,26 @@ def check_no_overflow(block: Array, gain: Gain, bias: float = 0) -> None:
             "these values could outgrow 64-bit integers; "
             f"use {option('dtype', 'float64')} to allow rounding"
         )
+
+
+def halves(block: Array) -> tuple[Array, Array]:
+    """The high and low bits of 64-bit integers, which can be summed apart."""
+    return (block >> _HALF).astype(INT64), (block & (1 << _HALF) - 1).astype(INT64)
+
+
+def join_halves(high: Array, low: Array) -> Array:
+    """As float64, rounded only now, after all that cancels has."""
+    carry, low = halves(low.astype(INT64, copy=False))
+    joined: Array = np.ldexp((high.astype(INT64, copy=False) + carry).astype(FLOAT64), _HALF) + low
+    return joined
+
+
+def without_overflow(mean: Callable[[Array], Array], block: Array, gain: Gain) -> Array:
+    """A linear function of floats. Where its sums overflow, it is redone on smaller samples."""
+    try:
+        with np.errstate(over="raise"):
+            return mean(block)
+    except FloatingPointError:
+        _, bits = math.frexp(gain.absolute)
+        first = mean(block)
+        return np.where(np.isfinite(first), first, np.ldexp(mean(np.ldexp(block, -bits)), bits))

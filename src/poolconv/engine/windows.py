@@ -1,20 +1,14 @@
 """What conv and pool share: pad a tile's input, then look at it through windows."""
 
-from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from poolconv.engine.blocks import compact, copy_pixels
-from poolconv.engine.values import Values
 from poolconv.geometry import Axis, Mirror
 from poolconv.image.arrays import Array, DType
-
-if TYPE_CHECKING:
-    from poolconv.engine.folds import Fold
-    from poolconv.engine.rounding import Rounding
 
 
 class Sweep(NamedTuple):
@@ -89,7 +83,7 @@ class Patch(NamedTuple):
 
     def pad(self, block: Array, fill: float = 0, dtype: DType | None = None) -> Array:
         """Exactly the positions that the windows reach. Only an image's true edges are padded."""
-        rows, columns = _Placement.of(self.rows), _Placement.of(self.columns)
+        rows, columns = _Inset.of(self.rows), _Inset.of(self.columns)
         inner = block[rows.source, columns.source]
         if inner.shape[:2] == (len(rows.reach), len(columns.reach)):
             return compact(inner, dtype)
@@ -114,7 +108,7 @@ class Patch(NamedTuple):
         return as_strided(padded, shape, strides + strides_within, writeable=False)
 
 
-class _Placement(NamedTuple):
+class _Inset(NamedTuple):
     """Along one axis: where the input block's pixels go in the padded block."""
 
     axis: Axis
@@ -125,7 +119,7 @@ class _Placement(NamedTuple):
 
     @classmethod
     @lru_cache(maxsize=256)  # Frames, and the files of a batch, have the same tiles.
-    def of(cls, sweep: Sweep) -> "_Placement":
+    def of(cls, sweep: Sweep) -> "_Inset":
         reach, origin = sweep.axis.reach(sweep.outputs), sweep.axis.needs(sweep.outputs).start
         start = max(reach.start, 0)
         count = max(min(reach.stop, sweep.axis.length) - start, 0)
@@ -143,15 +137,3 @@ class _Placement(NamedTuple):
         outside = (sources < 0) | (sources >= self.axis.length)
         sources[outside] = [self.axis.source(position) for position in sources[outside].tolist()]
         return sources - self.origin
-
-
-class Operation(NamedTuple):
-    """A step made ready for one type of input. It never writes into the block that it is given."""
-
-    compute: Callable[[Array, Patch], Array]
-    values: Values  # Of its result.
-    work_bytes: int  # Of memory for each input sample, by which tiles are sized.
-    groups: int | None = None  # Given if it mixes channels: within this many equal groups.
-    takes_masks: bool = False  # Whether it sees to missing samples itself.
-    rounding: "Rounding | None" = None  # Given if it only stores its input in another type.
-    fold: "Fold | None" = None  # Given for a pool whose window can be put together from parts.

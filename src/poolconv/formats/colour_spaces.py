@@ -3,15 +3,16 @@
 import io
 
 import numpy as np
-from PIL import Image, ImageCms
+import PIL.Image
+from PIL import ImageCms
 
 from poolconv.formats.reader import unsupported
 from poolconv.image.arrays import UINT8, Array
-from poolconv.image.frames import ConvertedSeries, Series
+from poolconv.image.image import Image
 
 
-def as_rgb(series: Series, model: str) -> Series:
-    header, mode = series.header, model.upper()
+def as_rgb(image: Image, model: str) -> Image:
+    header, mode = image.header, model.upper()
     if header.dtype != UINT8 or header.shape.channels != len(mode):
         raise unsupported(f"{model} other than plain 8-bit", "convert it to RGB")
     profile = header.icc if header.icc and header.icc[16:20].strip() == model.encode() else None
@@ -21,9 +22,9 @@ def as_rgb(series: Series, model: str) -> Series:
         transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
 
     def convert(band: Array) -> Array:
-        image = Image.frombytes(mode, band.shape[1::-1], band.tobytes())
+        image = PIL.Image.frombytes(mode, band.shape[1::-1], band.tobytes())
         return np.asarray(transform.apply(image) if transform else image.convert("RGB"))
 
     note = f"{model} converted to RGB" + (" by its profile" if profile else "")
     rgb = header.noting(note, shape=header.shape._replace(channels=3), icc=None)
-    return ConvertedSeries(series, rgb, convert)
+    return image.map(rgb, convert)

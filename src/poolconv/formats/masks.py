@@ -6,23 +6,23 @@ from itertools import repeat
 import numpy as np
 
 from poolconv.image.arrays import Array
-from poolconv.image.frames import Frame, Series
+from poolconv.image.image import Frame, Image
 
 
-class SeriesWithMasks(Series):
+class ImageWithMasks(Image):
     """Each mask serves an equal share of the frames. One that is None hides nothing."""
 
-    def __init__(self, series: Series, masks: Sequence[Series | None]) -> None:
-        self._series, self._masks, given = series, masks, list(filter(None, masks))
+    def __init__(self, image: Image, masks: Sequence[Image | None]) -> None:
+        self._image, self._masks, given = image, masks, list(filter(None, masks))
         by_channel = any(mask.header.shape.channels > 1 for mask in given)
-        self.header = series.header._replace(masked=True, masks_channels=by_channel)
-        self.seekable = series.seekable
-        self.held_rows = max(one.held_rows for one in (series, *given))
+        self.header = image.header._replace(masked=True, masks_channels=by_channel)
+        self.seekable = image.seekable
+        self.held_rows = max(one.held_rows for one in (image, *given))
 
     def frames(self, threads: int) -> Iterator[Frame]:
         share = self.header.frame_count // len(self._masks)
         masks = (mask for one in self._masks for mask in repeat(one, share))
-        for frame, mask in zip(self._series.frames(threads), masks, strict=True):
+        for frame, mask in zip(self._image.frames(threads), masks, strict=True):
             yield _MaskedFrame(frame, next(mask.frames(threads)) if mask else None)
 
 

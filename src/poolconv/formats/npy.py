@@ -9,12 +9,13 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from poolconv.errors import PoolconvError
-from poolconv.formats.raw import RawSeries
+from poolconv.formats.raw import RawImage
 from poolconv.formats.reader import Reader, corrupt
-from poolconv.formats.writer import Writable, Writer, all_bands
+from poolconv.formats.registry import Format
+from poolconv.formats.writer import Writer
 from poolconv.image.arrays import UINT8, Array
-from poolconv.image.frames import ArraySeries, ConvertedSeries, Frame, Series
 from poolconv.image.header import Header
+from poolconv.image.image import ArrayImage, Frame, Image
 from poolconv.image.layouts import Layout, written_layouts
 from poolconv.image.npy import read_npy_header
 from poolconv.options import Options
@@ -24,7 +25,7 @@ _HELD_FRAME_BYTES = 2 << 20
 
 
 class NpyReader(Reader):
-    def read_headers(self) -> Sequence[Series]:
+    def read_headers(self) -> Sequence[Image]:
         source = self.source
         stored = read_npy_header(cast(IO[bytes], source))
         if source.size is not None:
@@ -32,7 +33,6 @@ class NpyReader(Reader):
         layout = Layout.of(stored.shape, self.options.layout)
         dtype = UINT8 if stored.dtype == bool else stored.dtype
         header = Header(
-            self.format,
             layout.shape,
             dtype.newbyteorder("="),
             layout.frames,
@@ -46,17 +46,17 @@ class NpyReader(Reader):
         has_whole_rows = axes == "x" or axes.endswith(("yx", "yxc"))
         if stored.fortran_order or not has_whole_rows or (between > 1 and source.is_pipe):
             return [
-                ArraySeries(
+                ArrayImage(
                     header, lambda: layout.as_frames(stored.array(source.read(stored.nbytes + 1)))
                 )
             ]
-        series = _Array(header, source, dtype, planar=axes.endswith("x"), planes_apart=between)
+        image = _Array(header, source, dtype, planar=axes.endswith("x"), planes_apart=between)
         if stored.dtype == bool:  # Any byte but 0 is true.
-            return [ConvertedSeries(series, header, lambda band: band.clip(max=1))]
-        return [series]
+            return [image.map(header, lambda band: band.clip(max=1))]
+        return [image]
 
 
-class _Array(RawSeries):
+class _Array(RawImage):
     def frames(self, threads: int) -> Iterator[Frame]:
         yield from super().frames(threads)
         if self._source.is_pipe and self._source.some():
@@ -72,34 +72,34 @@ def count_axes(path: str) -> int | None:
 
 class NpyWriter(Writer):
     @classmethod
-    def foresee(cls, header: Header, options: Options) -> Header:
+    def foresee(cls, header: Header, format: Format, options: Options) -> Header:
         _layouts(header, options)  # Fails if the layout has no place for the frames.
         return header
 
-    def write_series(self, series: Writable) -> None:
-        header = series.header
+    def write_image(self, image: Image) -> None:
+        header = image.header
         coming, stored = _layouts(header, self.options)
         fields = {"descr": header.dtype.str, "fortran_order": False, "shape": stored.lengths}
         npy_format.write_array_header_1_0(self.stream, fields)
         frame_bytes = header.shape.height * header.row_bytes
         if stored.long_axes == coming.long_axes:
-            self.stream.writelines(all_bands(series, lambda band: band.data))
+            self.stream.writelines(self.encoded(image, lambda band: band.data))
         elif not stored.long_axes.endswith("yx"):
-            self._write_from_memory(series, coming, stored)
+            self._write_from_memory(image, coming, stored)
         elif stored.long_axes == coming.long_axes[:-3] + "cyx" and frame_bytes <= _HELD_FRAME_BYTES:
-            for _, (first, *others) in series.frames(_channels_first):
+            for _, (first, *others) in image.bands(_channels_first, self.threads):
                 self.stream.write((np.concatenate([first, *others], 1) if others else first).data)
         else:
-            self._write_planes(series, coming, stored)
+            self._write_planes(image, coming, stored)
 
-    def _write_planes(self, series: Writable, coming: Layout, stored: Layout) -> None:
+    def _write_planes(self, image: Image, coming: Layout, stored: Layout) -> None:
         """Each band has a piece of each channel's plane, and those are put in their places."""
-        header = series.header
+        header = image.header
         lengths = [1 if name in "yx" else stored.length(name) for name in stored.axes]
         numbers = _arranged(np.arange(math.prod(lengths)).reshape(lengths), stored, coming)
         plane_bytes = header.shape.pixels * header.dtype.itemsize
         with rewritable(self.stream) as file:
-            start, frames = file.tell(), series.frames(_channels_first)
+            start, frames = file.tell(), image.bands(_channels_first, self.threads)
             for (_, bands), planes in zip(
                 frames, numbers.reshape(header.frame_count, -1), strict=True
             ):
@@ -110,8 +110,8 @@ class NpyWriter(Writer):
                         file.write(piece.data)
                     at += band[0].nbytes
 
-    def _write_from_memory(self, series: Writable, coming: Layout, stored: Layout) -> None:
-        array = np.concatenate(list(all_bands(series, lambda band: band))).reshape(coming.lengths)
+    def _write_from_memory(self, image: Image, coming: Layout, stored: Layout) -> None:
+        array = image.array(self.threads).reshape(coming.lengths)
         self.stream.writelines(map(np.ndarray.tobytes, _arranged(array, coming, stored)))
 
 

@@ -8,7 +8,7 @@ from poolconv.formats.reader import corrupt
 from poolconv.formats.source import Source
 from poolconv.geometry import Shape
 from poolconv.image.arrays import Array
-from poolconv.image.frames import BAND_BYTES
+from poolconv.image.image import BAND_BYTES
 
 
 def whole_words(source: Source) -> Iterator[bytes]:

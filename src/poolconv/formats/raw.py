@@ -7,8 +7,8 @@ import numpy as np
 from poolconv.formats.source import Source
 from poolconv.geometry import Shape
 from poolconv.image.arrays import UINT8, Array, DType, split
-from poolconv.image.frames import Frame, Series, SlidingFrame, WholeFrame, rows_in_band
 from poolconv.image.header import Header
+from poolconv.image.image import Frame, Image, SlidingFrame, WholeFrame, rows_in_band
 
 
 class RawFrame(Frame):
@@ -40,7 +40,7 @@ class RawFrame(Frame):
         return band.transpose(1, 2, 0) if self._planar else band.reshape(-1, width, channels)
 
 
-class RawSeries(Series):
+class RawImage(Image):
     """Frames that follow one another from where the source stands, with nothing between."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The reader protocol: a file holds series, a series holds frames, a frame gives bands of rows."""
+"""What a format's reader is, and how it reports damage."""
 
 import re
 from abc import ABC, abstractmethod
@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from poolconv.errors import PoolconvError, ReadError
-from poolconv.formats.maps.side_files import SideFiles
+from poolconv.formats.registry import Format
+from poolconv.formats.side_files import SideFiles
 from poolconv.formats.source import Source
-from poolconv.image.frames import Series
+from poolconv.image.image import Image
 from poolconv.options import Options
 
 _MAGIC_BYTES = 16
@@ -17,10 +18,10 @@ TRAILING_DATA = "data after the picture"
 
 class Reader(ABC):
     """One input in one format. Damage may be raised as any exception, and an early end as
-    `EOFError`: `reading.Input` turns each into one line, and closes the reader."""
+    `EOFError`: `Input` turns each into one line, and closes the source."""
 
     def __init__(
-        self, source: Source, format: str, options: Options, side_files: SideFiles
+        self, source: Source, format: Format, options: Options, side_files: SideFiles
     ) -> None:
         self.source, self.format, self.options = source, format, options
         self.side_files = side_files
@@ -28,11 +29,8 @@ class Reader(ABC):
         self.dropped: set[str] = set()  # What the file has that no output gets, such as "EXIF".
 
     @abstractmethod
-    def read_headers(self) -> Sequence[Series]:
-        """Every series, each with its complete header. Called once, before any pixel is read."""
-
-    def close(self) -> None:
-        self.source.close()
+    def read_headers(self) -> Sequence[Image]:
+        """Return every image with its whole header. It is called once, before any pixel is read."""
 
 
 def corrupt(title: str, cause: str) -> ReadError:

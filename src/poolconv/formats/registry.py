@@ -2,53 +2,66 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
-from enum import Flag, auto
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from poolconv.errors import PoolconvError, choose, context
-from poolconv.formats.maps.side_files import SideFiles
-from poolconv.formats.unsupported import UNSUPPORTED
+from poolconv.formats.side_files import SideFiles
 from poolconv.runtime.files import STANDARD
 
 if TYPE_CHECKING:
     from poolconv.formats.reader import Reader
     from poolconv.formats.writer import Writer
+    from poolconv.image.header import Feature
 
 _BYTE, _WORD = ("uint8",), ("uint8", "uint16")
-
-
-class Holds(Flag):
-    NOTHING = 0
-    ALPHA = auto()
-    ICC = auto()
-    RESOLUTION = auto()
-    PALETTE = auto()
-    MAXVAL = auto()
-    ANIMATION = auto()  # Frames with their timing.
-    FRAMES = auto()  # Frames that had no timing.
-    SERIES = auto()  # Frames of different sizes or kinds.
-    END_TO_END = auto()  # In a pipe, one picture may follow another.
-    NODATA = auto()  # A value that marks missing samples.
-    MASK = auto()  # A picture of which pixels are missing.
-    NUMBERS = auto()  # Values as such, with no idea of black and white.
+# By suffix, because most camera raws begin as a TIFF does, and would yield their thumbnail.
+_SUFFIXES = {
+    "HEIF": ".heic .heif .heics .heifs .hif",
+    "JPEG XL": ".jxl",
+    "JPEG XR": ".jxr .wdp",
+    "JPEG 2000": ".jp2 .j2k .j2c .jpf .jpx .jph",
+    "camera raw": (
+        ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mos .mrw .nef .nrw .orf .pef .raf "
+        ".raw .rw2 .rwl .sr2 .srf .srw .x3f"
+    ),
+    "Photoshop": ".psd .psb",
+    "GIMP": ".xcf",
+    "OpenEXR": ".exr",
+    "FITS": ".fits .fts",
+    "DICOM": ".dcm .dicom",
+    "NIfTI": ".nii",
+    "microscope": ".czi .lif .lsm .nd2 .oib .oir .vsi",
+    "whole-slide": ".mrxs .ndpi .svs",
+    "QOI": ".qoi",
+    "TGA": ".tga",
+    "PCX": ".pcx",
+    "DDS": ".dds",
+}
+UNSUPPORTED = {suffix: kind for kind, listed in _SUFFIXES.items() for suffix in listed.split()}
 
 
 class Format(NamedTuple):
-    """Its classes are named by their place in this package, and imported only when needed."""
+    """What a format can hold. Its classes are named by their place in this package, and are
+    imported only when they are needed."""
 
     name: str
+    title: str
     suffixes: tuple[str, ...]
     reader_class: str
     writer_class: str
-    magic: bytes | None = None  # A pattern for a file's first bytes.
+    magic: bytes | None  # A pattern for a file's first bytes.
+    holds: frozenset[Feature]
     dtypes: tuple[str, ...] | None = None  # None: any.
     channels: tuple[int, ...] | None = (1, 3)  # Alpha aside. None: any number.
-    holds: Holds = Holds.NOTHING
     longest_side: int = (1 << 31) - 1
+    most_dpi: float = math.inf
     streams: bool = True  # Whether its writer takes a band at a time, not all frames at once.
+    dialect: tuple[str, str] | None = None  # A pattern for names that call for another writer.
 
     def reader(self) -> type[Reader]:
         reader: type[Reader] = _load(self.reader_class)
@@ -59,35 +72,28 @@ class Format(NamedTuple):
         return writer
 
     @property
-    def title(self) -> str:
-        return {"webp": "WebP", "txt": "text", "asc": "ESRI grid"}.get(self.name, self.name.upper())
-
-    @property
-    def is_text(self) -> bool:
-        """Whether it is a bare grid of numbers, with no header."""
-        return self.writer_class == _TEXT[1]
-
-    @property
-    def is_printable(self) -> bool:
-        return self.is_text or self.name == "asc"
+    def is_bare_text(self) -> bool:
+        """Whether it is a grid of numbers with no header."""
+        return "text" in self.holds and self.magic is None
 
     @property
     def is_array(self) -> bool:
-        return Holds.NUMBERS in self.holds
+        return "numbers" in self.holds
 
     def writes_grey_as_rgb(self, alpha: bool) -> bool:
-        return self.name in (("webp", "avif", "bmp", "gif") if alpha else ("webp",))
+        return ("grey with alpha" if alpha else "grey") not in self.holds
 
     def side_files(self, path: str) -> SideFiles:
-        """Those that GDAL would read with a file of this format."""
-        if path == STANDARD or (self.is_array and Holds.NODATA not in self.holds):
+        """Find those that GDAL would read with a file of this format."""
+        if path == STANDARD or (self.is_array and "place" not in self.holds):
             return SideFiles()
         return SideFiles.of(path, is_grid=self.is_array)
 
     def for_name(self, path: str) -> Format:
-        """The dialect that a file of this name is expected to have."""
-        is_ome = self.name == "tiff" and path.lower().endswith((".ome.tif", ".ome.tiff"))
-        return self._replace(writer_class="tiff.writer.OmeTiffWriter") if is_ome else self
+        """Return the dialect that a file of this name is expected to have."""
+        if self.dialect and re.search(self.dialect[0], path, re.IGNORECASE):
+            return self._replace(writer_class=self.dialect[1])
+        return self
 
     def rename(self, name: str) -> str:
         """The name with a suffix of this format: its own, if that is one."""
@@ -98,93 +104,108 @@ class Format(NamedTuple):
         )
 
 
+@cache
 def _load(place: str) -> Any:
     module, _, name = place.rpartition(".")
     return getattr(import_module(f"poolconv.formats.{module}"), name)
 
 
+def _features(*features: Feature) -> frozenset[Feature]:
+    return frozenset(features)
+
+
 def _netpbm(
-    name: str,
-    magic: bytes | None,
-    dtypes: tuple[str, ...],
-    holds: Holds,
-    channels: tuple[int, ...] = (1, 3),
+    name: str, magic: bytes | None, *holds: Feature, writer: str = "Pnm", **limits: Any
 ) -> Format:
-    writer = "netpbm.writer.PfmWriter" if name == "pfm" else "netpbm.writer.NetpbmWriter"
-    classes = "netpbm.reader.NetpbmReader", writer
-    return Format(name, (f".{name}",), *classes, magic, dtypes, channels, holds | Holds.END_TO_END)
+    classes = "netpbm.NetpbmReader", f"netpbm.{writer}Writer"
+    features = _features("end to end", *holds)
+    return Format(name, name.upper(), (f".{name}",), *classes, magic, features, **limits)
 
 
-def _pillow(name: str, magic: bytes, holds: Holds, longest_side: int = (1 << 31) - 1) -> Format:
-    classes = "pillow.reader.PillowReader", f"pillow.writer.{name.title()}Writer"
-    return Format(
-        name, (f".{name}",), *classes, magic, _BYTE, (1, 3), holds, longest_side, streams=False
-    )
+def _pillow(title: str, magic: bytes, *holds: Feature, side: int = (1 << 31) - 1) -> Format:
+    name, features = title.lower(), _features("alpha", *holds)
+    classes = f"pillow.reader.{name.title()}Reader", f"pillow.writer.{name.title()}Writer"
+    entry = Format(name, title, (f".{name}",), *classes, magic, features, _BYTE)
+    return entry._replace(longest_side=side, streams=False)
 
 
-_TEXT = "text.TextReader", "text.TextWriter"
-_STILL = Holds.ALPHA | Holds.RESOLUTION | Holds.PALETTE
-_MOVING = Holds.ALPHA | Holds.ANIMATION | Holds.FRAMES
+def _text(name: str, title: str) -> Format:
+    classes = "text.TextReader", f"text.{name.title()}Writer"
+    features = _features("grey", "numbers", "text")
+    return Format(name, title, (f".{name}",), *classes, None, features, channels=(1,))
+
+
+_GREYS: tuple[Feature, ...] = "grey", "grey with alpha", "alpha"
+_MOVING: tuple[Feature, ...] = "animation", "frames"
 _ALL = (
     Format(
         "png",
+        "PNG",
         (".png", ".apng"),
         "png.reader.PngReader",
         "png.writer.PngWriter",
         rb"\x89PNG",
+        _features(*_GREYS, "icc", "colour chunks", "dpi", "aspect", "animation", "end to end")
+        | _features("palette", "palette alpha", "transparent index"),
         _WORD,
-        holds=_STILL | Holds.ICC | Holds.ANIMATION | Holds.END_TO_END,
     ),
     Format(
         "jpeg",
+        "JPEG",
         (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
         "jpeg.reader.JpegReader",
         "jpeg.writer.JpegWriter",
         rb"\xff\xd8",
+        _features("grey", "icc", "dpi", "end to end"),
         _BYTE,
-        holds=Holds.ICC | Holds.RESOLUTION | Holds.END_TO_END,
         longest_side=65500,
+        most_dpi=0xFFFF,
     ),
     Format(
         "tiff",
+        "TIFF",
         (".tif", ".tiff"),
         "tiff.reader.TiffReader",
         "tiff.writer.TiffWriter",
         rb"II[*+]\0|MM\0[*+]",
+        _features(*_GREYS, "icc", "dpi", "aspect", "palette", "16-bit palette", "frames")
+        | _features("several images", "nodata", "mask", "place", "tags"),
         channels=None,
-        holds=_STILL | Holds.ICC | Holds.FRAMES | Holds.SERIES | Holds.NODATA | Holds.MASK,
+        dialect=(r"\.ome\.tiff?$", "tiff.writer.OmeTiffWriter"),
     ),
-    _pillow("webp", rb"RIFF....WEBP", _MOVING | Holds.ICC, 16383),
-    _pillow("gif", rb"GIF8[79]a", _MOVING | Holds.PALETTE, 65535),
-    _pillow("bmp", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", _STILL),
-    _pillow("avif", rb"....ftyp.{0,32}avi[fs]", _MOVING | Holds.ICC, 32768),
-    _netpbm("pbm", rb"P[14](\s*#|\s+\d)", _BYTE, Holds.NOTHING, channels=(1,)),
-    _netpbm("pgm", rb"P[25](\s*#|\s+\d)", _WORD, Holds.MAXVAL, channels=(1,)),
-    _netpbm("ppm", rb"P[36](\s*#|\s+\d)", _WORD, Holds.MAXVAL),
-    _netpbm("pam", rb"P7\s+[#A-Z]", _WORD, Holds.MAXVAL | Holds.ALPHA),
-    _netpbm("pnm", None, _WORD, Holds.MAXVAL | Holds.ALPHA),
-    _netpbm("pfm", rb"P[fF]\s+[#\d]", ("float32",), Holds.NUMBERS),
+    _pillow("WebP", rb"RIFF....WEBP", *_MOVING, "icc", side=16383),
+    _pillow("GIF", rb"GIF8[79]a", *_MOVING, "grey", "palette", "transparent index", side=65535),
+    _pillow("BMP", rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0", "grey", "dpi", "palette"),
+    _pillow("AVIF", rb"....ftyp.{0,32}avi[fs]", *_MOVING, "grey", "icc", side=32768),
+    _netpbm("pbm", rb"P[14](\s*#|\s+\d)", "grey", writer="Pbm", dtypes=_BYTE, channels=(1,)),
+    _netpbm("pgm", rb"P[25](\s*#|\s+\d)", "grey", "maxval", dtypes=_WORD, channels=(1,)),
+    _netpbm("ppm", rb"P[36](\s*#|\s+\d)", "maxval", dtypes=_WORD),
+    _netpbm("pam", rb"P7\s+[#A-Z]", *_GREYS, "maxval", writer="Pam", dtypes=_WORD),
+    _netpbm("pnm", None, *_GREYS, "maxval", dtypes=_WORD),
+    _netpbm("pfm", rb"P[fF]\s+[#\d]", "grey", "numbers", writer="Pfm", dtypes=("float32",)),
     Format(
         "npy",
+        "NPY",
         (".npy",),
         "npy.NpyReader",
         "npy.NpyWriter",
         rb"\x93NUMPY",
+        _features(*_GREYS, "numbers", "frames"),
         channels=None,
-        holds=Holds.NUMBERS | Holds.ALPHA | Holds.FRAMES,
     ),
     Format(
         "asc",
+        "ESRI grid",
         (".asc",),
         "maps.esri.EsriReader",
         "maps.esri.EsriWriter",
         rb"(?i)(\xef\xbb\xbf)?\s*(ncols|nrows|[xy]llc(orner|enter)|cellsize)[ \t]+[-+.\d]",
+        _features("grey", "numbers", "text", "nodata", "place"),
         channels=(1,),
-        holds=Holds.NUMBERS | Holds.NODATA,
     ),
-    Format("txt", (".txt",), *_TEXT, channels=(1,), holds=Holds.NUMBERS),
-    Format("csv", (".csv",), *_TEXT, channels=(1,), holds=Holds.NUMBERS),
-    Format("tsv", (".tsv",), *_TEXT, channels=(1,), holds=Holds.NUMBERS),
+    _text("txt", "text"),
+    _text("csv", "CSV"),
+    _text("tsv", "TSV"),
 )
 FORMATS = {format.name: format for format in _ALL}
 BY_SUFFIX = {suffix: format for format in _ALL for suffix in format.suffixes}
@@ -236,9 +257,9 @@ def recognise(head: bytes, suffix: str) -> Format:
             if title.endswith("video"):
                 way_out = "have ffmpeg send pictures, with `-f image2pipe -c:v ppm`"
             raise PoolconvError(f"unsupported {title} file; {way_out}")
-    if claimed and not claimed.is_printable:
+    if claimed and "text" not in claimed.holds:
         raise PoolconvError(f"corrupt {claimed.title}: it does not begin as any picture does")
-    return claimed if claimed and claimed.is_text else FORMATS["txt"]
+    return claimed if claimed and claimed.is_bare_text else FORMATS["txt"]
 
 
 def output_format(path: str | None, name: str | None) -> Format | None:

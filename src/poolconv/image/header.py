@@ -1,10 +1,37 @@
-"""All that a file says of its pixels, without them."""
+"""All that a file says about its pixels: their size and type, and the metadata that gives them
+their meaning."""
 
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
-from poolconv.geometry import Mirror, Shape
+from poolconv.geometry import Mirror, Placement, Shape
 from poolconv.image.arrays import Array, DType, full_scale
-from poolconv.image.legend import Legend
+
+# What a format may be able to hold.
+Feature: TypeAlias = Literal[
+    "grey",  # One channel as such, and not as RGB.
+    "grey with alpha",
+    "alpha",
+    "icc",
+    "colour chunks",  # PNG's other ways to describe colour.
+    "dpi",
+    "aspect",  # A resolution with no unit, which gives only the shape of the pixels.
+    "palette",
+    "palette alpha",  # Any alpha for each of its colours.
+    "transparent index",
+    "16-bit palette",
+    "maxval",
+    "frames",  # Frames that had no timing.
+    "animation",  # Frames with their timing.
+    "several images",  # Frames of different sizes or kinds.
+    "end to end",  # In a pipe, one picture may follow another.
+    "nodata",
+    "mask",
+    "place",  # Where it lies on the ground.
+    "tags",  # All that TIFF's tags and descriptions say.
+    "numbers",  # Values as such, with no idea of black and white.
+    "text",
+]
 
 _PER_INCH = {"inch": 1, "cm": 2.54, "m": 0.0254}
 _EXIF_ORIENTATIONS = {
@@ -44,10 +71,52 @@ class Stack(NamedTuple):
     order: str
 
 
-class Header(NamedTuple):
-    """What the frames of one series have in common. It is complete before any pixel is read."""
+class Change(NamedTuple):
+    """All that happened between the stored samples and the written ones."""
 
-    format: str
+    placement: Placement
+    keeps_scale: bool
+    keeps_channels: bool
+    frame: int | None  # The only one of its image that is written.
+    shape: Shape  # The output's, as is the type.
+    dtype: DType
+    holds: frozenset[Feature]  # What the output's format can hold.
+
+
+class Annotation(ABC):
+    """Some of a file's metadata, in that file's own dialect."""
+
+    needs: ClassVar[Feature]  # What a format must hold to carry it.
+
+    @abstractmethod
+    def contents(self) -> list[str]:
+        """What it holds, in the words of a note. What it holds no longer is reported lost."""
+
+    @abstractmethod
+    def after(self, change: Change) -> Self | None:
+        """As much as is true of the output, if any is."""
+
+
+class Metadata(NamedTuple):
+    """An image's annotations, and the stored samples of which they speak."""
+
+    annotations: tuple[Annotation, ...]
+    stored: Shape
+    upright: Mirror = Mirror()
+    rescaled: bool = False  # Whether reading gives other values than the stored ones.
+    first_frame: int = 0  # Counted through the file, as `--frame` counts.
+
+    def contents(self) -> list[str]:
+        return [name for annotation in self.annotations for name in annotation.contents()]
+
+    def after(self, change: Change) -> "Metadata":
+        changed = (one.after(change) for one in self.annotations if one.needs in change.holds)
+        return Metadata(tuple(filter(None, changed)), change.shape)
+
+
+class Header(NamedTuple):
+    """What the frames of one image have in common. It is complete before any pixel is read."""
+
     shape: Shape
     dtype: DType
     frames: int | None = 1  # None for pictures in a pipe, which are as many as come.
@@ -64,8 +133,9 @@ class Header(NamedTuple):
     resolution: Resolution | None = None
     plays: int | None = None  # Given for an animation; 0 is for ever.
     stack: Stack | None = None
-    legend: Legend | None = None
-    rgb: bool = False  # Said by TIFF, where three channels need not be RGB, and more may begin so.
+    metadata: Metadata | None = None
+    rgb: bool | None = None  # Given by TIFF, where three channels need not be RGB, and more may be.
+    is_text: bool = False  # Whether it is a bare grid of numbers, which has no type of its own.
     is_map: bool = False  # Whether GDAL's conventions hold for it.
     map_opaque: float | None = None  # The alpha of a map's opaque pixels.
     may_be_slices: bool = False  # Whether the file leaves open that its channels are slices.
@@ -75,6 +145,11 @@ class Header(NamedTuple):
     @property
     def white(self) -> float:
         return self.maxval or full_scale(self.dtype)
+
+    @property
+    def has_missing(self) -> bool:
+        """Whether any of its samples can be missing."""
+        return self.masked or self.nodata is not None
 
     @property
     def opaque(self) -> float:
@@ -99,19 +174,26 @@ class Header(NamedTuple):
 
     @property
     def kind(self) -> tuple[object, ...]:
-        """What two pictures must share to be frames of one series."""
+        """What two pictures must share to be frames of one image."""
         palette = None if self.palette is None else self.palette.tobytes()
         return self.shape, self.dtype, self.alpha, self.maxval, palette, self.upright, self.icc
 
     def noting(self, note: str, **changes: Any) -> "Header":
         return self._replace(notes=(*self.notes, note), **changes)
 
-    def with_colours(self) -> "Header":
-        """A palette picture's header, once each index has become its colour."""
+    def turned_upright(self) -> "Header":
+        """Return the header that it has once its `upright` flip is done."""
+        shape, resolution = self.upright.turn(self.shape), self.resolution
+        if resolution and self.upright.transpose:
+            resolution = resolution.transposed()
+        return self._replace(shape=shape, upright=Mirror(), resolution=resolution)
+
+    def with_colours(self, advice: str = "") -> "Header":
+        """Return a palette picture's header, once each index has become its colour."""
         assert self.palette is not None
         channels = self.palette.shape[1]
         return self.noting(
-            f"palette expanded to {'RGBA' if channels == 4 else 'RGB'}",
+            f"palette expanded to {'RGBA' if channels == 4 else 'RGB'}{advice}",
             shape=self.shape._replace(channels=channels),
             dtype=self.palette.dtype,
             alpha=channels == 4,

@@ -1,11 +1,17 @@
-"""No-data values: which sample one names, and which samples it marks as missing."""
+"""Missing samples in an input: which sample a no-data value names, and masking and counting them.
+
+From here on, the bands of an image whose header `has_missing` are masked arrays.
+"""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, limits
+from poolconv.image.arrays import FLOAT32, FLOAT64, Array, DType, cut, limits, split
 from poolconv.image.header import Header
+from poolconv.image.image import Derived, Frame, Image, rows_in_band
+from poolconv.options import Options
 
 _GDAL_TOLERANCE = 4 * float(np.finfo(FLOAT32).eps)  # Relative. It serves for float64 too.
 _NEAR_LARGEST = 1e-3  # Files give the largest float32 as briefly as -3.4e38.
@@ -64,18 +70,72 @@ def _margin(nodata: float, exactly: bool) -> float:
     return 0 if exactly or math.isinf(nodata) else abs(nodata) * _GDAL_TOLERANCE
 
 
-def with_mask(band: Array, nodata: float | None, alpha: bool, exactly: bool) -> Array:
-    """The band with its no-data samples masked too. Alpha is missing only with all its colours."""
-    samples, missing = np.asarray(band), np.ma.getmask(band)
-    if nodata is not None:
-        found = equals_nodata(samples, nodata, exactly=exactly)
-        if alpha:
-            found[..., -1] = found[..., :-1].all(axis=-1)
-        missing = found if missing is np.ma.nomask else found | missing
-    return np.ma.MaskedArray(samples, missing)
-
-
 def _is_largest(value: float, dtype: DType) -> bool:
     if dtype.kind != "f" or dtype.itemsize < FLOAT32.itemsize:
         return False
     return math.isclose(abs(value), np.finfo(dtype).max.item(), rel_tol=_NEAR_LARGEST)
+
+
+def with_missing(image: Image, options: Options) -> Image:
+    """Return the image with its missing samples masked, as the file and `--nodata` mark them."""
+    header = image.header
+    nodata = header.nodata if options.nodata is None else options.nodata
+    sample = None if nodata is None or isinstance(nodata, str) else as_sample(nodata, header.dtype)
+    if nodata != "none" and (sample is not None or header.masked):
+        return _MaskedImage(image, sample, options)
+    plain = header._replace(nodata=None, masked=False)
+    return image.map(plain, np.asarray) if header.has_missing else image
+
+
+class _MaskedImage(Derived):
+    def __init__(self, source: Image, nodata: float | None, options: Options) -> None:
+        super().__init__(source, source.header._replace(nodata=nodata))
+        self._is_exact = options.nodata is not None  # The user's value has passed through no file.
+        self._has_alpha = source.header.alpha and options.alpha != "channel"
+
+    def frames(self, threads: int) -> Iterator[Frame]:
+        self.missing_count = 0
+        return (_CountedFrame(frame, self) for frame in self.source.frames(threads))
+
+    def masked(self, band: Array) -> Array:
+        """Mask a band's no-data samples too. Alpha is missing only where all its colours are."""
+        samples, missing = np.asarray(band), np.ma.getmask(band)
+        if self.header.nodata is not None:
+            found = equals_nodata(samples, self.header.nodata, exactly=self._is_exact)
+            if self._has_alpha:
+                found[..., -1] = found[..., :-1].all(axis=-1)
+            missing = found if missing is np.ma.nomask else found | missing
+        return np.ma.MaskedArray(samples, missing)
+
+
+class _CountedFrame(Frame):
+    """It counts the missing samples of each row once, also in rows that no window reads."""
+
+    def __init__(self, frame: Frame, image: _MaskedImage) -> None:
+        self._frame, self._image, self.duration = frame, image, frame.duration
+        self._uncounted = np.ones(image.header.shape.height, bool)
+
+    def read(self, rows: range) -> Array:
+        if not self._image.seekable:
+            self._count_above(rows.start)
+        return self._read(rows)
+
+    def finish(self) -> None:
+        self._count_above(len(self._uncounted))
+        self._frame.finish()
+
+    def _count_above(self, stop: int) -> None:
+        if (left := np.flatnonzero(self._uncounted[:stop])).size:
+            height = rows_in_band(self._image.header.row_bytes)
+            for rows in split(range(left[0], left[-1] + 1), height):
+                if self._uncounted[cut(rows)].any():
+                    self._read(rows)
+
+    def _read(self, rows: range) -> Array:
+        band = self._image.masked(self._frame.read(rows))
+        missing, fresh = np.ma.getmaskarray(band), self._uncounted[cut(rows)]
+        self._image.missing_count += int(
+            np.count_nonzero(missing if fresh.all() else missing[fresh])
+        )
+        fresh[:] = False
+        return band

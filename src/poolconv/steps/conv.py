@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from poolconv.errors import PoolconvError, UsageError, choose, option
 from poolconv.geometry import PAD_MODES, Axis, Shape
 from poolconv.spelling import count, number
 from poolconv.steps import syntax
-from poolconv.steps.arithmetic import Arithmetic, Window
-from poolconv.steps.sliding import (
+from poolconv.steps.flip import Flip
+from poolconv.steps.pointwise import Scale, added_relu
+from poolconv.steps.step import (
     ONE,
+    Arithmetic,
     PaddingLike,
     PairLike,
+    Site,
     SlidingStep,
+    Step,
+    Variant,
+    Window,
     as_pair,
     as_whole,
     sliding_keys,
@@ -24,11 +31,21 @@ from poolconv.steps.syntax import Key, choice, source_name, spell, switch
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from poolconv.engine.error_bounds import Growth
+    from poolconv.engine.operation import Operation
     from poolconv.engine.values import Values
-    from poolconv.engine.windows import Operation
+    from poolconv.image.arrays import Array
     from poolconv.steps.kernels import Kernel
 
 KERNEL_LAYOUTS = ("oihw", "hwio")
+PAD_VALUES = {
+    "zeros": "zeros",
+    "reflect": "the image's mirror image",
+    "symmetric": "the image's mirror image, edge pixel included",
+    "replicate": "copies of the edge pixels",
+    "circular": "pixels from the opposite edge",
+}
+_MOST_TYPED = 49  # Weights of a kernel that is still better spelled out.
 
 
 class Conv(SlidingStep):
@@ -162,7 +179,7 @@ class Conv(SlidingStep):
             self.channels, self.input_channels = kernel.shape[0], kernel.shape[1] * self.groups
         elif self.groups > 1:
             raise UsageError("groups needs 4-D weights; a 2-D kernel filters each channel alone")
-        self.kernel, self.size = kernel, kernel.size
+        self.kernel, self.size, self.weight_count = kernel, kernel.size, len(kernel.weights)
 
     @property
     def likely_slip(self) -> str | None:
@@ -201,7 +218,7 @@ class Conv(SlidingStep):
         self._kernel_for(self.groups)
 
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
-        from poolconv.engine.conv.operation import Convolution, convolve
+        from poolconv.engine.conv import Convolution, convolve
 
         kernel = self._kernel_for(values.channels - values.alpha)
         return convolve(
@@ -230,6 +247,72 @@ class Conv(SlidingStep):
         if division or addition:
             lines.append(f"{total}{division}{addition} = {number(window.value)}")
         return Arithmetic(lines, weights, products, divisor)
+
+    def _error_growth(self, rows: Axis, columns: Axis, colours: Values, unit: float) -> Growth:
+        from poolconv.engine.conv import Convolution, convolve
+        from poolconv.engine.error_bounds import of_weighted_sums
+
+        def with_weights(weights: Array) -> Operation:
+            return convolve(Convolution(weights, 1, (0,), rows, columns), colours)
+
+        kernel = self._kernel_for(colours.channels)
+        weights = kernel.array().astype(float) / kernel.divisor
+        return of_weighted_sums(weights, self.bias, unit, with_weights)
+
+    def variants(self, site: Site) -> Iterator[Variant]:
+        kernel, turned = self._kernel_for(site.channels), {"flip_kernel": not self.flip_kernel}
+        did = "turned the kernel by 180 degrees (true convolution)"
+        did = "did not turn the kernel (cross-correlation)" if self.flip_kernel else did
+        yield self.setting("flip-kernel", did, **turned)
+        for diagonal, arguments in ("diagonal", {}), ("anti-diagonal", turned):
+            yield Variant(
+                "transpose-kernel",
+                f"mirrored the kernel in its {diagonal}",
+                "the kernel so mirrored",
+                arguments,
+                into=Conv._transposed,
+                resizes=self.size.rows != self.size.columns,
+            )
+        yield from self._window_variants(site, self.size, self.stride)
+        for mode, values in PAD_VALUES.items():
+            if mode != self.pad_mode:
+                yield self.setting("pad-mode", f"padded with {values}", pad_mode=mode)
+        did = "did not divide by the kernel's sum"
+        if self.arguments.get("normalize"):
+            yield self.setting("scale", did, normalize=False)
+        elif kernel.divisor > 1 and kernel.sums_to_one:
+            remedy = f"the result times {kernel.divisor}"
+            yield Variant("scale", did, remedy, after=[Scale(kernel.divisor)])
+        elif len(kernel.shape) == 2:
+            yield self.setting("scale", "divided by the kernel's sum", normalize=True)
+        if any(self.bias):
+            yield self.setting("bias", "left out the bias", bias=0)
+        yield from added_relu(site, is_in_a_layer=True)
+
+    def reusable(self) -> Step:
+        is_piped = len(self.files) == 1 and not os.path.isfile(self.files[0])
+        return self._typed() if is_piped and not (self.mixes_channels or any(self.bias)) else self
+
+    def _typed(self, *, transposed: bool = False) -> Step:
+        """Return it with its 2-D kernel spelled out, as that is before any turning."""
+        kernel = self._kernel_for(1).turned() if self.flip_kernel else self._kernel_for(1)
+        divisor = f"/{kernel.divisor}" if kernel.divisor > 1 else ""
+        rows = (kernel.array().T if transposed else kernel.array()).tolist()
+        typed = ";".join(",".join(f"{weight!r}{divisor}" for weight in row) for row in rows)
+        return self.replace(kernel=typed, size=None, sigma=None, normalize=False)
+
+    def _transposed(self) -> list[Step]:
+        """Weights that cannot be typed stay as they are, and the image is transposed round them."""
+        if not self.mixes_channels and self.weight_count <= _MOST_TYPED:
+            return [self._typed(transposed=True)]
+        sides = self.padding
+        padding = (
+            sides if isinstance(sides, str) else (sides.left, sides.top, sides.right, sides.bottom)
+        )
+        swapped = self.replace(
+            stride=self.stride[::-1], dilation=self.dilation[::-1], padding=padding
+        )
+        return [Flip("diagonal"), swapped, Flip("diagonal")]
 
     def _is_factored(self, kernel: Kernel) -> bool:
         """Whether one would write it as a fraction times whole numbers, as textbooks do a blur."""

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from poolconv.errors import choose
 from poolconv.geometry import Axis, Mirror
 from poolconv.spelling import number
-from poolconv.steps.arithmetic import Arithmetic, Window
-from poolconv.steps.step import Step
+from poolconv.steps.step import Arithmetic, Step, Variant, Window
 from poolconv.steps.syntax import choice
 
 if TYPE_CHECKING:
+    from poolconv.engine.operation import Operation
     from poolconv.engine.values import Values
-    from poolconv.engine.windows import Operation
 
 FLIPS = {
     "horizontal": Mirror(columns=True),
@@ -55,3 +55,27 @@ class Flip(Step):
     def explain(self, window: Window) -> Arithmetic:
         place = f"row {window.rows[0]}, column {window.columns[0]}"
         return Arithmetic([f"{number(window.value)} moves here from {place}."])
+
+
+class ReverseColours(Flip):
+    """RGB to BGR, and back. Alpha stays last. It serves only `check`, so it has no option."""
+
+    kind = "reverse-colours"
+
+    def __init__(self) -> None:
+        pass
+
+    def __str__(self) -> str:
+        return self.kind
+
+    def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
+        from poolconv.engine import pointwise
+
+        return pointwise.reverse_colours(values)
+
+
+def as_bgr(channels: int, did: str, whose: str, rank: int) -> Iterator[Variant]:
+    """Give the variant in which red and blue change places here, if there are such channels."""
+    if channels in (3, 4):
+        did, remedy = f"{did} as BGR, as OpenCV does", f"the {whose}'s red and blue swapped"
+        yield Variant("channel-order", did, remedy, after=[ReverseColours()], rank=rank)

@@ -4,21 +4,37 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from poolconv.errors import UsageError, choose
 from poolconv.geometry import Axis, Sides
 from poolconv.spelling import count, number
 from poolconv.steps import syntax
-from poolconv.steps.arithmetic import Arithmetic, Window
-from poolconv.steps.sliding import ONE, PaddingLike, PairLike, SlidingStep, as_pair, sliding_keys
+from poolconv.steps.conv import PAD_VALUES, Conv
+from poolconv.steps.step import (
+    ONE,
+    Arithmetic,
+    PaddingLike,
+    PairLike,
+    Site,
+    SlidingStep,
+    Step,
+    Variant,
+    Window,
+    as_pair,
+    sliding_keys,
+)
 from poolconv.steps.syntax import Key, choice, spell, switch
 
 if TYPE_CHECKING:
+    from poolconv.engine.error_bounds import Growth
+    from poolconv.engine.operation import Operation
     from poolconv.engine.values import Values
-    from poolconv.engine.windows import Operation
 
 POOL_METHODS = ("max", "min", "avg", "sum", "median", "mode")
+_MOST_COLOURS = 4
 NAN_RULES = ("propagate", "omit")
 
 
@@ -106,8 +122,7 @@ class Pool(SlidingStep):
         return rows.size * columns.size if self.method == "sum" else 1
 
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
-        from poolconv.engine.pool.operation import METHODS
-        from poolconv.engine.pool.pooling import Pooling
+        from poolconv.engine.pool import Pooling
 
         pooling = Pooling(
             self.method,
@@ -117,7 +132,7 @@ class Pool(SlidingStep):
             count_padding=self.count_padding,
             omit_nan=self.nan == "omit" and not values.is_finite,
         )
-        return METHODS[self.method](pooling, values)
+        return pooling.operation(values)
 
     def explain(self, window: Window) -> Arithmetic:
         value, (numbers, nans, total) = number(window.value), window.tally
@@ -139,6 +154,50 @@ class Pool(SlidingStep):
                 f"The average is {spelled} / {divisor} = {value}.",
             ]
         )
+
+    def with_error_bounds(
+        self, rows: Axis, columns: Axis, values: Values, unit: float
+    ) -> list[Operation]:
+        """A max or a sum bounds its own errors, by pooling them. So a global one still streams."""
+        from poolconv.engine.error_bounds import before_a_sum, with_bounds
+
+        if self.method not in ("max", "avg", "sum"):
+            return super().with_error_bounds(rows, columns, values, unit)
+        loss = (
+            [] if self.method == "max" else [before_a_sum(rows.size * columns.size, values, unit)]
+        )
+        return [*loss, self.operation(rows, columns, with_bounds(values))]
+
+    def _error_growth(self, rows: Axis, columns: Axis, colours: Values, unit: float) -> Growth:
+        from poolconv.engine.error_bounds import of_choices
+
+        return of_choices(Pool("max", padding="same").operation(rows, columns, colours), unit)
+
+    def variants(self, site: Site) -> Iterator[Variant]:
+        did = f"{'dropped' if self.ceil else 'kept'} the last, partial window"
+        yield self.setting("ceil", did, resizes=True, ceil=not self.ceil)
+        did = f"{'did not count' if self.count_padding else 'counted'} the padding in the average"
+        yield self.setting("count-padding", did, count_padding=not self.count_padding)
+        yield from self._window_variants(site, self.size, self.stride)
+        # Copies of a window's own pixels change no extreme.
+        for mode in ["zeros"] if self.picks_a_pixel else PAD_VALUES:
+            did = f"padded with {PAD_VALUES[mode]}, which took part in the pool"
+            into = partial(_padded_first, site.rows.length, site.columns.length, mode)
+            yield Variant("pad-mode", did, "the padding added before the pool", into=into)
+        uncounted = {"count_padding": False} if self.count_padding else {}
+        for name in POOL_METHODS:
+            is_likely = name != "mode" or site.channels <= _MOST_COLOURS  # Features have no mode.
+            if is_likely and name != self.method:
+                did = f"pooled by {name}, not by {self.method}"
+                yield self.setting("method", did, resizes=False, method=name, **uncounted)
+
+
+def _padded_first(height: int, width: int, mode: str, pool: Pool) -> list[Step]:
+    """Return steps that add a pool's padding as values, which also fill up a partial window."""
+    rows, columns = pool.axis(0, height), pool.axis(1, width)
+    bottom, right = (axis.extent.stop - axis.length for axis in (rows, columns))
+    padding = Conv("1", padding=(rows.before, columns.before, bottom, right), pad_mode=mode)
+    return [padding, pool.replace(padding=0, ceil=False, count_padding=False)]
 
 
 def _on_the_vote(window: Window) -> str:

@@ -1,19 +1,79 @@
-"""What every step can tell: how it is spelled, where it reads, and what it computes."""
+"""What every step can tell: how it is spelled, where it reads, what it computes, and how one value
+came about. Also what conv and pool share: a window that slides over padding."""
 
 from __future__ import annotations
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
-from poolconv.caching import cached_property
-from poolconv.geometry import Axis, Mirror, Shape
-from poolconv.steps.arithmetic import Arithmetic, Window
-from poolconv.steps.syntax import Key, parse_arguments
+from poolconv.errors import UsageError, choose
+from poolconv.geometry import PADDING_RULES, Axis, Mirror, Pair, Shape, Sides
+from poolconv.runtime.process import cached_property
+from poolconv.steps import syntax
+from poolconv.steps.syntax import Key, parse_arguments, spell
 
 if TYPE_CHECKING:
+    import numpy as np
+
+    from poolconv.engine.error_bounds import Growth
+    from poolconv.engine.operation import Operation
     from poolconv.engine.values import Values
-    from poolconv.engine.windows import Operation
+    from poolconv.image.arrays import Array
+
+PairLike: TypeAlias = int | Sequence[int]
+PaddingLike: TypeAlias = int | Sequence[int] | str
+
+ONE = Pair(1, 1)
+_LARGEST = 1 << 31
+
+
+class Site:
+    """Where a step stands: its windows, its input's channels, and the steps on either side."""
+
+    def __init__(
+        self,
+        rows: Axis,
+        columns: Axis,
+        channels: int,
+        earlier: Sequence[Step],
+        later: Sequence[Step],
+    ) -> None:
+        self.rows, self.columns, self.channels = rows, columns, channels
+        self.earlier, self.following = earlier, later[0] if later else None
+
+
+class Variant:
+    """Another way to do a step. `check` reports it as "They `did`. With `remedy`, all agree."
+
+    The step is made again with the new `arguments`, and `into` may turn that into other steps.
+    The steps in `after` then follow it, and the next step gets the `next_arguments`. Among variants
+    with one cause that give the same values, the one with the least `rank` is named.
+    """
+
+    def __init__(
+        self,
+        cause: str,
+        did: str,
+        remedy: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        into: Callable[[Any], Sequence[Step]] | None = None,
+        after: Sequence[Step] = (),
+        next_arguments: Mapping[str, Any] | None = None,
+        resizes: bool = False,
+        rank: int = 0,
+    ) -> None:
+        self.cause, self.did, self.remedy, self.resizes, self.rank = (
+            cause,
+            did,
+            remedy,
+            resizes,
+            rank,
+        )
+        self.arguments, self.into, self.after = arguments or {}, into, after
+        self.next_arguments = next_arguments
 
 
 class Step(ABC):
@@ -34,6 +94,7 @@ class Step(ABC):
     pad_mode: str | None = None  # Given if its padding has values, which take part.
     rounds_to: str | None = None  # The integer type that it stores its results in, if it does.
     input_channels: int | None = None  # Given if its weights take a certain number.
+    weight_count = 0
     mixes_channels = False  # Whether it gives feature maps, no longer the image's own channels.
     groups = 1  # If it does, each output reads one of this many equal groups of channels.
     keeps_labels = False  # Whether it only chooses among whole pixels, so that indices may pass.
@@ -83,6 +144,45 @@ class Step(ABC):
     def explain(self, window: Window) -> Arithmetic:
         """How one window became its value."""
 
+    def with_error_bounds(
+        self, rows: Axis, columns: Axis, values: Values, unit: float
+    ) -> list[Operation]:
+        """Return the operations that do the step on floats with their error bounds, for `check`.
+
+        `unit` is the relative error of one rounding. Only the last operation has the windows.
+        """
+        from poolconv.engine import error_bounds
+
+        grow = self._error_growth(rows, columns, error_bounds.colours_of(values), unit)
+        return [
+            error_bounds.beside(self.operation(rows, columns, values), self.mirror, values, grow)
+        ]
+
+    def _error_growth(self, rows: Axis, columns: Axis, colours: Values, unit: float) -> Growth:
+        """Say how the step enlarges an error. The default suits any step whose results all rise, or
+        all fall, with its inputs."""
+        from poolconv.engine.error_bounds import by_trial
+
+        is_exact = not (self.rescales or self.has_window)
+        return by_trial(self.operation(rows, columns, colours), 0 if is_exact else unit)
+
+    def variants(self, site: Site) -> Iterator[Variant]:
+        """Give the usual other ways to do this step, which `check` tries after a difference."""
+        return iter(())
+
+    def setting(self, cause: str, did: str, *, resizes: bool = False, **arguments: Any) -> Variant:
+        """Make a variant that only sets some of its keys."""
+        spelled = spell("", None, **{key: str(value).lower() for key, value in arguments.items()})
+        return Variant(cause, did, spelled.strip(), arguments, resizes=resizes)
+
+    def reusable(self) -> Step:
+        """Return an equal step that `replace` works on, even if its file was a pipe."""
+        return self
+
+    def unguarded(self) -> dict[str, Any]:
+        """Return the arguments, if any, with which it accepts an input of any scale."""
+        return {}
+
     def axis(self, index: int, length: int) -> Axis:
         """Its windows down the rows (0) or across the columns (1) of an input."""
         return Axis(length)
@@ -118,3 +218,127 @@ class Step(ABC):
 
 def _state(step: object) -> dict[str, Any]:
     return {name: value for name, value in vars(step).items() if name not in ("_given", "_text")}
+
+
+class Census(NamedTuple):
+    """Of the samples in a window that are neither padding nor missing."""
+
+    numbers: int = 0
+    nans: int = 0
+    total: float = 0  # Of the numbers.
+
+    def plus(self, samples: Array) -> Census:
+        numbers = samples[samples == samples]
+        nans, total = samples.size - numbers.size, float(numbers.sum(dtype=float))
+        return Census(self.numbers + numbers.size, self.nans + nans, self.total + total)
+
+
+class Window(NamedTuple):
+    """What a step read to make one sample. Of a whole large image, the arrays hold a corner."""
+
+    rows: range  # Positions in the step's input; those outside it are padding.
+    columns: range
+    samples: Array  # (rows, columns, channels): the sample's channel, or all that are mixed.
+    real: Array  # (rows, columns): true where a pixel stands, false on padding.
+    missing: Array | None  # Like the samples, if some can be.
+    padding: int  # Its places on padding, without the overhang of `ceil`.
+    winner: tuple[int, int] | None  # The row and column of the pixel that a max or min picked.
+    channel: int
+    channels: int  # Of the step's output.
+    value: np.generic
+    tally: Census
+
+
+class Arithmetic(NamedTuple):
+    lines: Sequence[str]
+    weights: Array | None = None  # In the shape of the window's samples.
+    products: Array | None = None
+    divisor: int = 1  # Of the weights.
+
+
+class SlidingStep(Step):
+    has_window = True
+
+    def __init__(self, padding: PaddingLike, dilation: PairLike) -> None:
+        self.padding = _as_padding(padding)
+        self.dilation = as_pair("dilation", dilation)
+
+    def _padded(self, axis: Axis, index: int) -> Axis:
+        axis = axis._replace(dilation=self.dilation[index])
+        if isinstance(self.padding, str):
+            return axis.with_padding(self.padding)
+        return axis._replace(before=self.padding[index], after=self.padding[index + 2])
+
+    def _window_variants(
+        self, site: Site, size: Pair | None, stride: Pair | None
+    ) -> Iterator[Variant]:
+        """Give the other paddings and strides that people use."""
+        (top, bottom, down), (left, right, across) = (
+            (axis.before, axis.after, axis.span - 1) for axis in (site.rows, site.columns)
+        )
+        even = [(0, 0), (down // 2, across // 2), (1, 1), (2, 2), (top + 1, left + 1), (left, top)]
+        even += (max(top - 1, 0), max(left - 1, 0)), (top, 0), (0, left)
+        totals = (top + bottom, left + right), (top, left), (down, across), (1, 1)
+        amounts = [
+            *(Sides(*pair, *pair) for pair in even),
+            *("same", "same-lower", "full"),
+            Sides(bottom, right, top, left),
+            *(sides for pair in totals for sides in (Sides(0, 0, *pair), Sides(*pair, 0, 0))),
+        ]
+        for amount in dict.fromkeys(amounts):
+            if amount != self.padding:
+                did = "used no padding" if amount == Sides() else "padded by other amounts"
+                yield self.setting("padding", did, resizes=True, padding=amount)
+        if stride:
+            usual = (Pair(n, n) for n in (1, 2, 3, stride.rows + 1, max(stride.rows - 1, 1)))
+            for other in dict.fromkeys([size or stride, *usual, Pair(*stride[::-1])]):
+                if other != stride:
+                    did = f"moved the window by {other}, not by {stride}"
+                    yield self.setting("stride", did, resizes=True, stride=other)
+
+    def _unusual_spacing(self) -> dict[str, object]:
+        return {
+            "padding": self.padding != Sides() and self.padding,
+            "dilation": self.dilation != ONE and self.dilation,
+        }
+
+
+def sliding_keys(default_stride: str) -> tuple[Key, ...]:
+    padding = "N, WxH, TOP,LEFT,BOTTOM,RIGHT, valid, same, same-lower or full. Default: 0."
+    return (
+        Key("stride", "N|WxH", f"Step between windows. Default: {default_stride}.", syntax.pair),
+        Key("padding", "PADDING", padding, syntax.padding),
+        Key("dilation", "N|WxH", "Step between a window's taps. Default: 1.", syntax.pair),
+    )
+
+
+def as_whole(name: str, value: Any, least: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise UsageError(f"{name} must be a whole number, not {value!r}") from None
+    if not least <= number < _LARGEST:
+        bound = f"at least {least}" if number < least else f"less than {_LARGEST}"
+        raise UsageError(f"{name} must be {bound}, not {number}")
+    return number
+
+
+def as_pair(name: str, value: PairLike | str) -> Pair:
+    numbers = _as_numbers(name, value, least=1)
+    if len(numbers) not in (1, 2):
+        raise UsageError(f"{name} is one number or (rows, columns), not {value!r}")
+    return Pair(numbers[0], numbers[-1])
+
+
+def _as_padding(value: PaddingLike) -> Sides | str:
+    if isinstance(value, str):
+        return choose("padding", value, PADDING_RULES)
+    numbers = _as_numbers("padding", value, least=0)
+    if len(numbers) not in (1, 2, 4):
+        raise UsageError("padding is one number, (rows, columns) or (top, left, bottom, right)")
+    return Sides(*(numbers * 4)[:4])
+
+
+def _as_numbers(name: str, value: Any, least: int) -> list[int]:
+    several = isinstance(value, Sequence) and not isinstance(value, str)
+    return [as_whole(name, number, least) for number in (value if several else [value])]

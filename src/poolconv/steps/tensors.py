@@ -7,10 +7,12 @@ import math
 import os
 import re
 import stat
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from poolconv.errors import ReadError, UsageError, context
 
@@ -27,6 +29,9 @@ _TYPES = {"BOOL": "bool", "BF16": "bfloat16"} | {
     for kind in ("float", "int", "uint")
     for bits in (8, 16, 32, 64)
 }
+_T = TypeVar("_T")
+_MOST_KEPT = 32
+_COARSEST_CLOCK = 2  # Seconds, on FAT. A file that is younger could change and keep its times.
 
 
 class Address(NamedTuple):
@@ -55,7 +60,7 @@ class Address(NamedTuple):
         return self.name is not None or _is_model(self.path)
 
 
-class Entry(NamedTuple):
+class Listing(NamedTuple):
     shape: tuple[int, ...] | None  # None if it is no array of numbers.
     type: str
 
@@ -66,7 +71,7 @@ class Tensors(ABC):
     names: Collection[str]
 
     @abstractmethod
-    def entry(self, name: str) -> Entry: ...
+    def entry(self, name: str) -> Listing: ...
 
     @abstractmethod
     def _array(self, name: str) -> Array: ...
@@ -99,7 +104,7 @@ def open_tensors(path: str) -> Iterator[Tensors]:
         yield tensors
 
 
-def list_tensors(path: str) -> dict[str, Entry]:
+def list_tensors(path: str) -> dict[str, Listing]:
     with context(path), open_tensors(path) as tensors:
         return {name: tensors.entry(name) for name in tensors.names}
 
@@ -126,10 +131,10 @@ class _Safetensors(Tensors):
     def __init__(self, file: Any) -> None:
         self._file, self.names = file, file.keys()
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> Listing:
         tensor = self._file.get_slice(name)
         code = tensor.get_dtype()
-        return Entry(tuple(tensor.get_shape()), _TYPES.get(code, code))
+        return Listing(tuple(tensor.get_shape()), _TYPES.get(code, code))
 
     def _array(self, name: str) -> Array:
         kind = self.entry(name).type
@@ -159,15 +164,15 @@ class _Npz(Tensors):
             member.filename.removesuffix(".npy"): member for member in archive.infolist()
         }
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> Listing:
         from poolconv.image.npy import read_npy_header
 
         start = self._start(name, _LONGEST_NPY_HEADER)
         try:
             header = read_npy_header(start)
         except ReadError:
-            return Entry(None, "no numbers")
-        return Entry(header.shape, header.dtype.name)
+            return Listing(None, "no numbers")
+        return Listing(header.shape, header.dtype.name)
 
     def _array(self, name: str) -> Array:
         from poolconv.image.npy import load_npy, read_npy_header
@@ -201,3 +206,20 @@ def _open_npz(path: str) -> Iterator[Tensors]:
 
 
 _OPENERS = {".safetensors": _open_safetensors, ".npz": _open_npz}
+
+
+def kept_while_unchanged(read: Callable[..., _T]) -> Callable[..., _T]:
+    """Cache a function whose first argument is the path of the file that it reads."""
+
+    @lru_cache(_MOST_KEPT)
+    def read_version(version: Hashable, *arguments: Any) -> _T:
+        return read(*arguments)
+
+    def read_if_changed(path: str, *arguments: Hashable) -> _T:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) or time.time() - status.st_mtime < _COARSEST_CLOCK:
+            return read(path, *arguments)
+        times = status.st_mtime_ns, status.st_ctime_ns
+        return read_version((status.st_dev, status.st_ino, status.st_size, times), path, *arguments)
+
+    return read_if_changed

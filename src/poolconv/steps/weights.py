@@ -5,12 +5,11 @@ import os
 import re
 from typing import Any
 
+from poolconv import grids
 from poolconv.errors import UsageError, choose, context, excerpt, option
 from poolconv.geometry import Pair
-from poolconv.image import grids
-from poolconv.runtime.rereading import kept_while_unchanged
 from poolconv.steps.kernels import NAMED, Kernel, array_kernel, exact_kernel
-from poolconv.steps.tensors import Address, open_tensors
+from poolconv.steps.tensors import Address, kept_while_unchanged, open_tensors
 
 MAX_FILE_BYTES = 256 << 20
 _USUAL_SIDE = 11  # The largest kernel of the well-known networks: AlexNet's first.
@@ -148,7 +147,7 @@ def _from_text(text: str, *, typed: bool) -> Kernel:
 def _from_array(source: Any, layout: str | None) -> Kernel:
     import numpy as np
 
-    from poolconv.image.given import plain_array
+    from poolconv.image.in_memory import plain_array
 
     array = np.atleast_2d(plain_array(source, "the"))
     if np.any(getattr(array, "mask", False)):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poolconv.explaining.snapshots import Snapshot
 from poolconv.image.arrays import Array
-from poolconv.pipeline.snapshots import Snapshot
 
 Ramp = tuple[tuple[int, int, int], ...]
 
@@ -26,7 +26,7 @@ _FAINT = 1 / 8  # Values that fill no more of a scale cannot be told apart on it
 _BACKDROP = 217
 
 
-class Scale(NamedTuple):
+class ColourScale(NamedTuple):
     """The values at the two ends of a ramp. If it is signed, 0 is its middle."""
 
     low: float
@@ -51,7 +51,7 @@ class Scale(NamedTuple):
         return shades
 
 
-def scales(snapshots: Sequence[Snapshot], *, tints: bool = False) -> list[Scale]:
+def scales(snapshots: Sequence[Snapshot], *, tints: bool = False) -> list[ColourScale]:
     """One for each snapshot of a chain. Neighbours with the same kind of values share theirs."""
     tints = tints and _are_small(snapshots)  # Beside greys, tints would look like a negative.
     groups = [[snapshots[0]]]
@@ -63,28 +63,30 @@ def scales(snapshots: Sequence[Snapshot], *, tints: bool = False) -> list[Scale]
     return [scale for group in groups for scale in [common_scale(group, tints=tints)] * len(group)]
 
 
-def common_scale(group: Sequence[Snapshot], *, tints: bool = False) -> Scale:
+def common_scale(group: Sequence[Snapshot], *, tints: bool = False) -> ColourScale:
     """With `tints`, small grids are coloured so that their numbers can be written on them."""
     least, most = min(shown.least for shown in group), max(shown.most for shown in group)
     white, is_rgb = group[0].white, group[0].is_rgb
     if white and least >= 0 and most <= white and (is_rgb or most > white * _FAINT):
-        return Scale(0, white, is_natural=True)
+        return ColourScale(0, white, is_natural=True)
     if is_rgb and least >= 0 and _FAINT < most <= 1:
-        return Scale(0, 1)
+        return ColourScale(0, 1)
     lows, highs = zip(*map(_bulk, group), strict=True)
     low, high = min(lows), max(highs)
     peak = max(-low, high) or max(-least, most) or 1
     is_tinted = tints and not is_rgb and _are_small(group)
     if least < 0:
-        return Scale(-peak, peak, _SIGNED_TINTS if is_tinted else GREYS if is_rgb else _SIGNED)
+        return ColourScale(
+            -peak, peak, _SIGNED_TINTS if is_tinted else GREYS if is_rgb else _SIGNED
+        )
     # Heights above the sea, say, lie too far from 0 for a scale that starts there.
-    return Scale(low if peak / 2 < low < peak else 0, peak, _TINTS if is_tinted else GREYS)
+    return ColourScale(low if peak / 2 < low < peak else 0, peak, _TINTS if is_tinted else GREYS)
 
 
-def tints_for(values: Array) -> Scale:
+def tints_for(values: Array) -> ColourScale:
     """White at 0, and as deep at the greatest magnitude whatever its sign."""
     peak = np.abs(values[np.isfinite(values)]).max(initial=0).item() or 1
-    return Scale(-peak, peak, _SIGNED_TINTS)
+    return ColourScale(-peak, peak, _SIGNED_TINTS)
 
 
 def colour(rgb: Array) -> str:
@@ -100,7 +102,7 @@ def coverage(shown: Snapshot) -> Array:
     return share
 
 
-def to_rgb(shown: Snapshot, scale: Scale) -> Array:
+def to_rgb(shown: Snapshot, scale: ColourScale) -> Array:
     """8-bit RGB of the picture over grey, or of the first of its maps."""
     samples = shown.samples[:, :, : 1 if shown.is_maps else shown.colours]
     cover = coverage(shown)[:, :, None]

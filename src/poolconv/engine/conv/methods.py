@@ -8,9 +8,8 @@ import numpy as np
 
 from poolconv.engine.blocks import MANY_CHANNELS, compact
 from poolconv.engine.conv import spectral
-from poolconv.engine.conv.depthwise import Depthwise
 from poolconv.engine.conv.matrices import GROUP, BandAcross, BandDown, Mixing
-from poolconv.engine.conv.taps import Taps
+from poolconv.engine.conv.taps import Depthwise, Taps
 from poolconv.engine.folds import fold_windows
 from poolconv.engine.values import INT64, Gain, Values, exact_float, holds
 from poolconv.engine.windows import Patch, Sweep

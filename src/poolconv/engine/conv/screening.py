@@ -11,8 +11,9 @@ import numpy as np
 from poolconv.engine.blocks import compact
 from poolconv.engine.conv import spectral
 from poolconv.engine.conv.methods import Method, by_fft, choose_method, gain_of
+from poolconv.engine.operation import Operation
 from poolconv.engine.values import Values
-from poolconv.engine.windows import Operation, Patch
+from poolconv.engine.windows import Patch
 from poolconv.geometry import Axis
 from poolconv.image.arrays import FLOAT32, Array, cut, split
 

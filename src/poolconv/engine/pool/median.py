@@ -6,17 +6,18 @@ import numpy as np
 
 from poolconv.engine.blocks import compact
 from poolconv.engine.folds import fold_windows
-from poolconv.engine.overflow import halves, join_halves
-from poolconv.engine.pool.pooling import Pooling
-from poolconv.engine.pool.selection import LARGEST_AREA, select_median
-from poolconv.engine.pool.sorting import Ranked, pick_from_sorted
+from poolconv.engine.operation import Operation
+from poolconv.engine.pool import Pooling
+from poolconv.engine.pool.sorting import Ranked, Run, merge, pick_from_sorted, sort
 from poolconv.engine.validity import Validity, all_count, conclude
-from poolconv.engine.values import Values
-from poolconv.engine.windows import Operation, Patch
-from poolconv.image.arrays import Array, limits
+from poolconv.engine.values import Values, halves, join_halves
+from poolconv.engine.windows import Patch, Sweep
+from poolconv.image.arrays import Array, cut, limits, split
 
 _COUNT = np.dtype("i4")
 _SHORT_SHARE = 1 / 16  # Of a tile's windows, the most that are picked out to be sorted.
+LARGEST_AREA = 49
+_PLANE_BYTES = 384 << 10  # With less, threads mostly wait for the interpreter.
 
 
 def median(pooling: Pooling, values: Values) -> Operation:
@@ -95,3 +96,37 @@ def _at_rank(ranked: Ranked, ranks: Array | int, usual: int) -> Array:
     else:
         chosen[where] = np.stack([plane[where] for plane in ranked])[wanted, np.arange(len(wanted))]
     return chosen
+
+
+def select_median(padded: Array, patch: Patch) -> Array:
+    """The median of small, full windows of odd area, which share most of their comparisons.
+
+    Each row of a window is sorted once, for all the windows above and below that hold it. At stride
+    1, two windows differ by a single row, so their common rows are merged once for both.
+    """
+    (height, width), axis, columns = patch.size, patch.rows.axis, patch.columns
+    result = np.empty((height, width, padded.shape[2]), padded.dtype)
+    for strip in split(range(height), 2 * max(_PLANE_BYTES // result[0].nbytes, 1)):
+        block = padded[strip.start * axis.stride :][: len(axis.reach(strip))]
+        taps = [compact(block[:, columns.tap(index)]) for index in range(columns.axis.size)]
+        rows = sort(taps, patch.area - len(taps))
+        if axis.stride == axis.dilation == 1 < axis.size:
+            _fill_in_twos(result[cut(strip)], rows, axis.size)
+        else:
+            runs = [_part(rows, Sweep(axis, strip).tap(index)) for index in range(axis.size)]
+            (result[cut(strip)],) = merge(runs, 0)
+    return result
+
+
+def _fill_in_twos(out: Array, rows: Run, size: int) -> None:
+    """Windows 0 and 1 have rows 1 to `size - 1` in common. Those are merged from pairs of rows,
+    which the next two windows use again."""
+    upper, lower, twos = _part(rows, slice(1, -1, 2)), _part(rows, slice(2, None, 2)), len(out[::2])
+    pairs = merge([upper, lower], (size - 2) * len(rows))
+    common = merge([_part(pairs, slice(n, n + twos)) for n in range(size // 2)], len(rows))
+    for windows, own in (out[::2], slice(0, 2 * twos, 2)), (out[1::2], slice(size, None, 2)):
+        (windows[...],) = merge([_part(common, slice(len(windows))), _part(rows, own)], 0)
+
+
+def _part(run: Run, rows: slice) -> Run:
+    return [plane[rows] for plane in run]

@@ -7,10 +7,11 @@ import numpy as np
 
 from poolconv.engine.blocks import chunks, compact, interleave, planes, spread
 from poolconv.engine.folds import fold_windows
-from poolconv.engine.pool.pooling import Pooling
+from poolconv.engine.operation import Operation
+from poolconv.engine.pool import Pooling
 from poolconv.engine.validity import Validity
 from poolconv.engine.values import Values
-from poolconv.engine.windows import Operation, Patch
+from poolconv.engine.windows import Patch
 from poolconv.image.arrays import UINT8, Array
 
 _PAIRWISE_AREA = 25  # Up to this window, comparing every two taps beats sorting.

@@ -6,11 +6,20 @@ import numpy as np
 
 from poolconv.engine.blocks import compact, spread
 from poolconv.engine.folds import Fold, Term
-from poolconv.engine.overflow import halves, join_halves, without_overflow
-from poolconv.engine.pool.pooling import Pooling
+from poolconv.engine.operation import Operation
+from poolconv.engine.pool import Pooling
 from poolconv.engine.validity import Validity, all_count, conclude
-from poolconv.engine.values import INT64, Gain, Values, check_no_overflow, exact_float
-from poolconv.engine.windows import Operation, Patch, Sweep
+from poolconv.engine.values import (
+    INT64,
+    Gain,
+    Values,
+    check_no_overflow,
+    exact_float,
+    halves,
+    join_halves,
+    without_overflow,
+)
+from poolconv.engine.windows import Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import FLOAT64, Array, DType
 from poolconv.ratios import MAX_DIVISOR
@@ -20,7 +29,7 @@ _LONG_SUM = 1024  # Beyond this many terms, float32 would lose digits that it ca
 
 def total(pooling: Pooling, values: Values) -> Operation:
     totals = _Totals(pooling, values)
-    operation = Fold(totals.terms, totals.finish).operation(totals.result, totals.work)
+    operation = Operation.folding(Fold(totals.terms, totals.finish), totals.result, totals.work)
     if values.is_finite or values.missing:
         return operation
 

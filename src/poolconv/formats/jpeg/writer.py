@@ -10,9 +10,11 @@ from imagecodecs import jpeg8_encode
 
 from poolconv.formats.jpeg import segments
 from poolconv.formats.jpeg.segments import Segment, Splitter
-from poolconv.formats.writer import Writable, Writer
+from poolconv.formats.registry import Format
+from poolconv.formats.writer import Writer
 from poolconv.image.arrays import Array
 from poolconv.image.header import Header
+from poolconv.image.image import Image
 from poolconv.options import Options
 
 DEFAULT_QUALITY = 95
@@ -24,11 +26,11 @@ _ICC_PIECE_BYTES = 65519
 
 class JpegWriter(Writer):
     @classmethod
-    def foresee(cls, header: Header, options: Options) -> Header:
+    def foresee(cls, header: Header, format: Format, options: Options) -> Header:
         return header.noting(f"JPEG at quality {options.quality or DEFAULT_QUALITY} is lossy")
 
-    def write_series(self, series: Writable) -> None:
-        header, quality = series.header, self.options.quality or DEFAULT_QUALITY
+    def write_image(self, image: Image) -> None:
+        header, quality = image.header, self.options.quality or DEFAULT_QUALITY
         height, width, channels = header.shape
         sampling = "444" if quality >= _LEAST_UNSAMPLED_QUALITY else "420"
         encoder = _encoder(quality, channels, "444" if channels == 1 else sampling)
@@ -36,7 +38,7 @@ class JpegWriter(Writer):
         interval = rows // encoder.block * -(-width // encoder.block) if rows < height else 0
         parts = (*_metadata(header), *encoder.header(height, width, interval))
         start = b"".join([segments.START, *(part.pack() for part in parts)])
-        for _, bands in series.frames(encoder.coded, rows):
+        for _, bands in image.bands(encoder.coded, self.threads, rows):
             for number, coded in enumerate(bands):
                 self.stream.write(segments.restart(number - 1) if number else start)
                 self.stream.write(coded)

@@ -9,15 +9,15 @@ import numpy as np
 from poolconv.errors import PoolconvError, excerpt
 from poolconv.formats.numbers import in_bands, whole_words
 from poolconv.formats.reader import Reader, corrupt
+from poolconv.formats.registry import Format
 from poolconv.formats.source import Source
-from poolconv.formats.text.writer import spelled_rows
+from poolconv.formats.text import spelled_rows
 from poolconv.formats.tiff.geo import Georeference
-from poolconv.formats.writer import Writable, Writer, all_bands
+from poolconv.formats.writer import Writer
 from poolconv.geometry import Shape
 from poolconv.image.arrays import FLOAT64, Array
-from poolconv.image.frames import Frame, Series, SlidingFrame
-from poolconv.image.header import Header
-from poolconv.image.legend import Legend
+from poolconv.image.header import Header, Metadata
+from poolconv.image.image import Frame, Image, SlidingFrame
 from poolconv.image.nodata import with_nodata
 from poolconv.options import Options
 
@@ -33,7 +33,7 @@ _TOO_LONG_FOR_INT32, _TOO_LONG_FOR_INT64 = b"0" * 10, b"0" * 19
 
 
 class EsriReader(Reader):
-    def read_headers(self) -> Sequence[Series]:
+    def read_headers(self) -> Sequence[Image]:
         size = self.source.spool()
         fields, start = _read_fields(self.source.peek(_HEADER_BYTES))
         shape = Shape(int(_number(fields, "nrows")), int(_number(fields, "ncols")))
@@ -42,10 +42,9 @@ class EsriReader(Reader):
         nodata = fields.get("nodata_value", "").lower().replace("null", "nan")
         self.source.seek(start)
         header = Header(
-            self.format,
             shape,
             _type_of(whole_words(self.source), nodata.encode()),
-            legend=Legend((Georeference().with_transform(_transform(fields, shape)),), shape),
+            metadata=Metadata((Georeference().with_transform(_transform(fields, shape)),), shape),
             is_map=True,
             ndim=2,
         )
@@ -85,7 +84,7 @@ def _type_of(pieces: Iterator[bytes], nodata: bytes) -> np.dtype[np.generic]:
     return np.dtype(dtype)
 
 
-class _Cells(Series):
+class _Cells(Image):
     """Line ends mean nothing here: a row may be wrapped."""
 
     seekable = False
@@ -115,7 +114,7 @@ class _Cells(Series):
 
 class EsriWriter(Writer):
     @classmethod
-    def foresee(cls, header: Header, options: Options) -> Header:
+    def foresee(cls, header: Header, format: Format, options: Options) -> Header:
         if (transform := _place(header).transform) is None:
             return header.noting(
                 "it has no place, so its corner is at 0, 0 and its cells are 1 wide"
@@ -127,8 +126,8 @@ class EsriWriter(Writer):
             )
         return header
 
-    def write_series(self, series: Writable) -> None:
-        header = self.foresee(series.header, self.options)
+    def write_image(self, image: Image) -> None:
+        header = self.foresee(image.header, self.format, self.options)
         (height, width, _), place = header.shape, _place(header)
         left, across, _, top, _, down = place.transform or (0, 1, 0, height, 0, -1)
         fields = {"ncols": width, "nrows": height, "xllcorner": left}
@@ -139,11 +138,11 @@ class EsriWriter(Writer):
             fields["NODATA_value"] = header.nodata
         lines = (f"{name:13}{value}".removesuffix(".0") + "\n" for name, value in fields.items())
         self.stream.write("".join(lines).encode())
-        self.stream.writelines(all_bands(series, lambda band: spelled_rows(band[:, :, 0], " ")))
+        self.stream.writelines(self.encoded(image, lambda band: spelled_rows(band[:, :, 0], " ")))
         if place.wkt:
             self.side_files[".prj"] = place.wkt.encode()
 
 
 def _place(header: Header) -> Georeference:
-    annotations = header.legend.annotations if header.legend else ()
+    annotations = header.metadata.annotations if header.metadata else ()
     return next((one for one in annotations if isinstance(one, Georeference)), Georeference())

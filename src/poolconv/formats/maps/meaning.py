@@ -10,16 +10,14 @@ from xml.etree.ElementTree import Element, ParseError
 import numpy as np
 
 from poolconv.errors import ReadError, context
-from poolconv.formats.maps.side_files import SideFiles
-from poolconv.formats.masks import SeriesWithMasks
+from poolconv.formats.masks import ImageWithMasks
+from poolconv.formats.side_files import SideFiles
 from poolconv.formats.tiff.gdal import NODATA_VALUES, GdalMetadata, new_item
 from poolconv.formats.tiff.geo import Georeference
-from poolconv.formats.tiff.tags import Uncarried
-from poolconv.formats.xml import parse_xml
+from poolconv.formats.tiff.tags import Uncarried, parse_xml
 from poolconv.image.arrays import UINT8, Array
-from poolconv.image.frames import ConvertedSeries, Series
-from poolconv.image.header import Header, opaque_in_maps
-from poolconv.image.legend import Annotation, Legend
+from poolconv.image.header import Annotation, Header, Metadata, opaque_in_maps
+from poolconv.image.image import Image
 from poolconv.image.nodata import equals_nodata, parse_nodata, with_nodata
 from poolconv.options import Options
 
@@ -41,11 +39,11 @@ _UNCARRIED = {
 }
 
 
-def as_map(series: Series, side_files: SideFiles, mask: Series | None, options: Options) -> Series:
-    """The series with all that gives a map's samples their meaning. `mask` is its `.msk` file."""
-    header, band_nodata = series.header._replace(is_map=True), None
-    if header.legend is None:
-        header = header._replace(legend=Legend((), header.shape, header.upright))
+def as_map(image: Image, side_files: SideFiles, mask: Image | None, options: Options) -> Image:
+    """Give an image all that lends a map's samples their meaning. `mask` is its `.msk` file."""
+    header, band_nodata = image.header._replace(is_map=True), None
+    if header.metadata is None:
+        header = header._replace(metadata=Metadata((), header.shape, header.upright))
     header = _with_height_scale(header)
     if side_files.overviews:
         header = _annotated(header, Uncarried(("overviews",)))
@@ -61,17 +59,17 @@ def as_map(series: Series, side_files: SideFiles, mask: Series | None, options: 
             header, band_nodata = _with_auxiliary(header, parse_xml(data))
     if header.alpha:
         header = header._replace(map_opaque=header.map_opaque or opaque_in_maps(header.dtype))
-    series = ConvertedSeries(series, header)
+    image = image.map(header)
     if mask:
         if header.frames != 1 or mask.header.shape not in (header.shape, (*header.shape[:2], 1)):
             raise ReadError(f"{side_files.mask} does not fit it; move that file away, or renew it")
-        series = SeriesWithMasks(series, [mask])
+        image = ImageWithMasks(image, [mask])
     if options.nodata is not None:  # It replaces the file's own values.
-        return series
+        return image
     pixel = (_found(header, GdalMetadata).value(NODATA_VALUES) or "").split()
     if len(pixel) == header.shape.channels:
-        return _hiding(series, [parse_nodata(text, header.dtype) for text in pixel], together=True)
-    return _hiding(series, band_nodata, together=False) if band_nodata else series
+        return _hiding(image, [parse_nodata(text, header.dtype) for text in pixel], together=True)
+    return _hiding(image, band_nodata, together=False) if band_nodata else image
 
 
 @contextmanager
@@ -87,15 +85,15 @@ def _reading(path: str) -> Iterator[bytes]:
 
 def _found(header: Header, kind: type[_Kind]) -> _Kind:
     """The header's annotation of that kind, or an empty one."""
-    annotations = header.legend.annotations if header.legend else ()
+    annotations = header.metadata.annotations if header.metadata else ()
     return next((one for one in annotations if isinstance(one, kind)), kind())
 
 
 def _annotated(header: Header, new: Annotation) -> Header:
-    assert header.legend is not None
+    assert header.metadata is not None
     kinds = () if isinstance(new, Uncarried) else type(new)
-    others = (one for one in header.legend.annotations if not isinstance(one, kinds))
-    return header._replace(legend=header.legend._replace(annotations=(*others, new)))
+    others = (one for one in header.metadata.annotations if not isinstance(one, kinds))
+    return header._replace(metadata=header.metadata._replace(annotations=(*others, new)))
 
 
 def _is_placed(header: Header) -> bool:
@@ -184,7 +182,7 @@ def _with_colour_table(header: Header, entries: Sequence[Element]) -> Header:
     return header._replace(palette=palette, indices_are_data=is_data)
 
 
-def _hiding(series: Series, values: Sequence[float | None], *, together: bool) -> Series:
+def _hiding(image: Image, values: Sequence[float | None], *, together: bool) -> Image:
     """Each band has a no-data value of its own. `together`, they count only where all match."""
 
     def hide(band: Array) -> Array:
@@ -196,6 +194,6 @@ def _hiding(series: Series, values: Sequence[float | None], *, together: bool) -
             hidden[...] = hidden.all(axis=2, keepdims=True)
         return np.ma.MaskedArray(samples, hidden | np.ma.getmask(band))
 
-    by_channel = series.header.masks_channels or not together
-    header = series.header._replace(nodata=None, masked=True, masks_channels=by_channel)
-    return ConvertedSeries(series, header, hide)
+    by_channel = image.header.masks_channels or not together
+    header = image.header._replace(nodata=None, masked=True, masks_channels=by_channel)
+    return image.map(header, hide)

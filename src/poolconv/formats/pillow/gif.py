@@ -12,8 +12,8 @@ import numpy as np
 from poolconv.formats.reader import corrupt
 from poolconv.formats.source import Source
 from poolconv.image.arrays import UINT8, Array
-from poolconv.image.frames import Frame, Series, WholeFrame
 from poolconv.image.header import Header
+from poolconv.image.image import Frame, Image, WholeFrame
 
 _SCREEN = struct.Struct("<6s2H3B")  # Signature, width, height, flags, background, aspect.
 _PLACE = struct.Struct("<4HB")  # Left, top, width, height, flags.
@@ -71,7 +71,7 @@ class Blocks:
         return len(self.frames) > 1 or (fits and [width, height] != self.screen)
 
 
-class Animation(Series):
+class GifAnimation(Image):
     def __init__(self, header: Header, blocks: Blocks, source: Source) -> None:
         self._blocks, self._source, self.held_rows = blocks, source, header.shape.height
         first, *later = (control for _, control in blocks.frames)

@@ -1,6 +1,9 @@
-"""Reading GIF, BMP, WebP and AVIF, for which Pillow gives the true samples."""
+"""Reading GIF, BMP, WebP and AVIF through Pillow, after checking for what it would pass over in
+silence: a cut file, lost depth, or a second picture."""
 
-import math
+import re
+import struct
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import IO, Any
@@ -9,64 +12,139 @@ import numpy as np
 
 from poolconv.errors import ReadError, option
 from poolconv.formats import exif
-from poolconv.formats.pillow import avif_boxes, containers, gif
-from poolconv.formats.reader import Reader
+from poolconv.formats.pillow import avif_boxes, gif
+from poolconv.formats.reader import TRAILING_DATA, Reader, check_no_second, corrupt, unsupported
+from poolconv.formats.registry import Format
+from poolconv.formats.source import Source
 from poolconv.geometry import Shape
 from poolconv.image.arrays import UINT8, Array
-from poolconv.image.frames import Frame, Series
 from poolconv.image.header import Header, Resolution
+from poolconv.image.image import Frame, Image
 
 _GIF_BEST_RATIO = 4096 * 8 // 12  # Pixels in a byte: a code of 12 bits stands for at most 4096.
 _SMALL_SCREEN = 1 << 22  # Pixels that cost little, even if no frame covers them.
 _PLUGINS = {"gif": "Gif", "bmp": "Bmp", "webp": "WebP", "avif": "Avif"}
+_AVIF_HEADER_BYTES = 4 << 20
+_AVIF_DEEP, _AVIF_12_BITS = 0x40, 0x20
+_WEBP_LONGEST_SIDE = 1 << 14
+_BMP_OLD_HEADER, _BMP_V5_HEADER = 12, 124
+_BMP_COLOUR_SPACE = slice(70, 74)  # "MBED" or "LINK", backwards, if there is a profile.
+_BMP_UNCOMPRESSED = (0, 3, 6)
 
 
-class PillowReader(Reader):
-    def read_headers(self) -> Sequence[Series]:
-        if self.format == "gif":
-            return [self._read_gif()]
-        self.dropped |= containers.check(self.format, self.source)
-        image = open_image(self.source.file(), self.format)
-        self.dropped |= {key.upper() for key in ("exif", "xmp") if image.info.get(key)}
-        if self.format == "avif" and image.is_animated:
-            image.info["loop"] = avif_boxes.plays_of(self.source.file().read())
-        return [_PillowSeries(image, self.format)]
+class _PillowReader(Reader):
+    def read_headers(self) -> Sequence[Image]:
+        self._check(self.source, self.source.spool())
+        picture = open_image(self.source.file(), self.format)
+        self.dropped |= {key.upper() for key in ("exif", "xmp") if picture.info.get(key)}
+        return [_PillowImage(picture, self._plays(picture))]
 
-    def _read_gif(self) -> Series:
-        source = self.source
-        source.spool()
-        blocks = gif.Blocks(source)
-        self.dropped |= blocks.dropped
-        self.dropped |= containers.check_end(source, source.tell(), rb"GIF8[79]a", "GIF")
-        most = max(_GIF_BEST_RATIO * source.spool(), _SMALL_SCREEN)
-        if math.prod(blocks.screen) > most and not self.options.max_pixels:
-            raise ReadError(
-                "far too little data for a {}x{} GIF; if it is sound, ".format(*blocks.screen)
-                + f"set {option('max-pixels')}"
+    @abstractmethod
+    def _check(self, source: Source, size: int) -> None:
+        """Fail on what Pillow would pass over, and note what is not carried."""
+
+    def _plays(self, picture: Any) -> int:
+        return int(picture.info.get("loop", 1))
+
+    def _check_end(self, end: int, magic: bytes) -> None:
+        check_no_second(self.source, end, magic, self.format.title)
+        if end and self.source.peek(1):
+            self.dropped.add(TRAILING_DATA)
+
+
+class BmpReader(_PillowReader):
+    def _check(self, source: Source, size: int) -> None:
+        head = source.peek(_BMP_V5_HEADER).ljust(_BMP_V5_HEADER, b"\0")
+        length, start, header_bytes = struct.unpack_from("<I4xII", head, 2)
+        if header_bytes == _BMP_OLD_HEADER:
+            width, height, bits, compression = *struct.unpack_from("<HH2xH", head, 18), 0
+        else:
+            width, height, bits, compression = struct.unpack_from("<ii2xHI", head, 18)
+        row_bytes = -(-width * bits // 32) * 4
+        if compression in _BMP_UNCOMPRESSED and start + row_bytes * (abs(height) - 1) > size:
+            raise EOFError
+        has_profile = header_bytes >= _BMP_V5_HEADER and head[_BMP_COLOUR_SPACE] in (
+            b"DEBM",
+            b"KNIL",
+        )
+        check_no_second(source, length, rb"BM....\0\0\0\0", "BMP")
+        if has_profile:
+            self.dropped.add("a colour profile")
+
+
+class WebpReader(_PillowReader):
+    def _check(self, source: Source, size: int) -> None:
+        head = source.peek(30)
+        length = 8 + int.from_bytes(head[4:8], "little")
+        canvas = [1 + int.from_bytes(head[at : at + 3], "little") for at in (24, 27)]
+        if head[12:16] == b"VP8X" and max(canvas) > _WEBP_LONGEST_SIDE:
+            raise corrupt(
+                "WebP", "its {}x{} canvas is larger than any frame can be".format(*canvas)
             )
-        still = _PillowSeries(open_image(source.file(), "gif"), "gif")
-        return gif.Animation(still.header, blocks, source) if blocks.needs_canvas else still
+        self._check_end(length, rb"RIFF....WEBP")
 
 
-def open_image(file: IO[bytes], format: str) -> Any:
-    """With one plugin: `Image.open` would import others, and try them in turn."""
-    plugin = _PLUGINS[format]
+class AvifReader(_PillowReader):
+    def _check(self, source: Source, size: int) -> None:
+        boxes = source.read(_AVIF_HEADER_BYTES).partition(b"mdat")[0]
+        for flags in re.findall(rb"\0\0\0.av1C\x81.(.)", boxes, re.DOTALL):
+            if flags[0] & _AVIF_DEEP:
+                bits = 12 if flags[0] & _AVIF_12_BITS else 10
+                raise unsupported(f"{bits}-bit AVIF", "convert it to a 16-bit PNG or TIFF")
+        at = 0
+        while at + 8 <= size:
+            source.seek(at)
+            length = int.from_bytes(source.take(4))
+            if length < 8:  # To the end of the file, or larger than any picture.
+                break
+            check_no_second(source, at := at + length, rb"....ftyp", "AVIF")
+
+    def _plays(self, picture: Any) -> int:
+        return avif_boxes.plays_of(self.source.file().read()) if picture.is_animated else 1
+
+
+class GifReader(_PillowReader):
+    def read_headers(self) -> Sequence[Image]:
+        (still,), blocks = super().read_headers(), self._blocks
+        return [
+            gif.GifAnimation(still.header, blocks, self.source) if blocks.needs_canvas else still
+        ]
+
+    def _check(self, source: Source, size: int) -> None:
+        self._blocks: gif.Blocks = gif.Blocks(source)
+        self.dropped |= self._blocks.dropped
+        self._check_end(source.tell(), rb"GIF8[79]a")
+        width, height = self._blocks.screen
+        if (
+            width * height > max(_GIF_BEST_RATIO * size, _SMALL_SCREEN)
+            and not self.options.max_pixels
+        ):
+            raise ReadError(
+                f"far too little data for a {width}x{height} GIF; "
+                f"if it is sound, set {option('max-pixels')}"
+            )
+
+    def _plays(self, picture: Any) -> int:
+        """GIF counts the repeats after the first showing."""
+        repeats = picture.info.get("loop")
+        return 1 if repeats is None else int(repeats + (repeats > 0))
+
+
+def open_image(file: IO[bytes], format: Format) -> Any:
+    """Open it with one plugin. Pillow's `open` would import others, and try them in turn."""
+    plugin = _PLUGINS[format.name]
     return getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")(file)
 
 
-class _PillowSeries(Series):
-    def __init__(self, image: Any, format: str) -> None:
+class _PillowImage(Image):
+    def __init__(self, image: Any, plays: int) -> None:
         frames, info = getattr(image, "n_frames", 1), dict(image.info)
         mode = {"1": "L"}.get(image.mode, image.mode)
-        if format == "gif" and mode == "L" and "transparency" in info:
+        if mode == "L" and "transparency" in info:
             mode = "RGBA"
         x_dpi, y_dpi = info.get("dpi", (0, 0))
-        loops = info.get("loop")
-        # GIF counts the repeats after the first showing; the others count showings.
-        plays = 1 if loops is None else loops + (format == "gif" and loops > 0)
         self._image, self._mode, self.held_rows = image, mode, image.height
         self.header = Header(
-            format,
             Shape(image.height, image.width, len(mode)),
             UINT8,
             frames=frames,

@@ -5,15 +5,16 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from PIL import Image
+import PIL.Image
 
 from poolconv.errors import PoolconvError
 from poolconv.formats.pillow import avif_boxes
 from poolconv.formats.pillow.reader import open_image
-from poolconv.formats.registry import FORMATS
-from poolconv.formats.writer import Writable, Writer, grey_as_rgb, whole_frames
+from poolconv.formats.registry import Format
+from poolconv.formats.writer import DEFAULT_DURATION, Writer
 from poolconv.image.arrays import UINT8, Array
 from poolconv.image.header import Header
+from poolconv.image.image import Image
 from poolconv.options import Options
 from poolconv.runtime.threads import interruptibly
 
@@ -27,25 +28,25 @@ class PillowWriter(Writer):
 
     tick = 1  # The milliseconds in which it counts time.
     most_ticks = most_plays = (1 << 31) - 1
+    has_quality = False  # Whether it can be lossy. Such an encoder also drops opaque alpha.
 
     @classmethod
-    def foresee(cls, header: Header, options: Options) -> Header:
-        format = FORMATS[header.format]
-        if header.colours == 1 and format.writes_grey_as_rgb(header.alpha):
-            header = grey_as_rgb(header)
-        if options.quality and header.format in ("webp", "avif"):
+    def foresee(cls, header: Header, format: Format, options: Options) -> Header:
+        header = super().foresee(header, format, options)
+        if options.quality and cls.has_quality:
             header = header.noting(f"quality {options.quality} is lossy")
         if header.is_animation and (header.plays or 0) > cls.most_plays:
             note = f"{format.title} plays at most {cls.most_plays} times"
             header = header.noting(note, plays=cls.most_plays)
         return header
 
-    def write_series(self, series: Writable) -> None:
-        header, frames, durations = self.foresee(series.header, self.options), [], []
-        as_rgb = header.shape != series.header.shape
-        for duration, frame in whole_frames(series):
+    def write_image(self, image: Image) -> None:
+        header, frames, durations = self.foresee(image.header, self.format, self.options), [], []
+        as_rgb = header.shape != image.header.shape
+        for duration, bands in image.bands(lambda band: band, self.threads):
+            frame = np.concatenate(list(bands))
             frames.append(frame.take([0, 0, 0, 1][: 3 + header.alpha], 2) if as_rgb else frame)
-            durations.append(duration or 0)
+            durations.append(DEFAULT_DURATION if duration is None else duration)
         self._durations = self._in_ticks(durations) if len(frames) > 1 else []
         self._file = io.BytesIO()  # Given a real file, Pillow can miss that the disk is full.
         try:
@@ -54,10 +55,10 @@ class PillowWriter(Writer):
             raise
         except Exception as error:  # The encoders have many ways to say that memory ran out.
             raise PoolconvError(
-                f"the {FORMATS[header.format].title} encoder failed, perhaps for lack of memory "
+                f"the {self.format.title} encoder failed, perhaps for lack of memory "
                 f"({' '.join(str(error).split())}); write PNG or TIFF"
             ) from error
-        if len(frames) > 1 or (header.alpha and header.format in ("webp", "avif")):
+        if len(frames) > 1 or (header.alpha and self.has_quality):
             self._look_back(header, len(frames))
         self.stream.write(self._file.getvalue())
 
@@ -74,29 +75,29 @@ class PillowWriter(Writer):
     def _look_back(self, header: Header, frames: int) -> None:
         """The encoders merge equal frames and leave out opaque alpha, and do not say so."""
         self._file.seek(0)
-        image = open_image(self._file, header.format)
-        self.revised = header._replace(frames=image.n_frames)
-        if image.n_frames < frames:
-            self.notes.append(f"equal neighbours merged: {frames} frames became {image.n_frames}")
-        if header.alpha and image.mode == "RGB":
+        written = open_image(self._file, self.format)
+        self.revised = header._replace(frames=written.n_frames)
+        if written.n_frames < frames:
+            self.notes.append(f"equal neighbours merged: {frames} frames became {written.n_frames}")
+        if header.alpha and written.mode == "RGB":
             self.notes.append("alpha left out, since all is opaque")
             self.revised = self.revised._replace(shape=header.shape._replace(channels=3))
 
     @abstractmethod
     def _write_frames(self, header: Header, frames: list[Array]) -> None: ...
 
-    def _save(self, header: Header, images: list[Image.Image], **arguments: Any) -> None:
+    def _save(self, header: Header, images: list[PIL.Image.Image], **arguments: Any) -> None:
         if len(images) > 1:
             arguments |= {
                 "save_all": True,
                 "append_images": images[1:],
                 "duration": self._durations,
             }
-        images[0].save(self._file, header.format, icc_profile=header.icc, **arguments)
+        images[0].save(self._file, self.format.name, icc_profile=header.icc, **arguments)
 
 
 class WebpWriter(PillowWriter):
-    most_ticks, most_plays = 0xFFFFFF, 0xFFFF
+    most_ticks, most_plays, has_quality = 0xFFFFFF, 0xFFFF, True
 
     def _write_frames(self, header: Header, frames: list[Array]) -> None:
         import PIL.WebPImagePlugin  # noqa: F401  (Registers itself, so that Pillow loads no others.)
@@ -117,9 +118,11 @@ class WebpWriter(PillowWriter):
 
 
 class AvifWriter(PillowWriter):
+    has_quality = True
+
     @classmethod
-    def foresee(cls, header: Header, options: Options) -> Header:
-        header = super().foresee(header, options)
+    def foresee(cls, header: Header, format: Format, options: Options) -> Header:
+        header = super().foresee(header, format, options)
         if options.quality is None and (header.frame_count > 1 or header.icc):
             return header.noting(
                 "AVIF with a profile or frames passes through YUV, which shifts colours slightly"
@@ -191,8 +194,8 @@ class GifWriter(PillowWriter):
         self.notes += sorted(notes)
 
 
-def _image(frame: Array, palette: Array | None = None) -> Image.Image:
-    image = Image.fromarray(frame[:, :, 0] if frame.shape[2] == 1 else frame)
+def _image(frame: Array, palette: Array | None = None) -> PIL.Image.Image:
+    image = PIL.Image.fromarray(frame[:, :, 0] if frame.shape[2] == 1 else frame)
     if palette is not None:
         image.putpalette(palette[:, :3].tobytes())
     return image
@@ -211,14 +214,14 @@ def _indexed(frame: Array, alpha: bool, notes: set[str]) -> tuple[Array, Array]:
     if alpha and _hides_colours(frame):
         notes.add(_HIDDEN_COLOURS)
     some_visible = rgb[np.unravel_index(hidden.argmin(), hidden.shape)]
-    image = Image.fromarray(np.where(hidden[:, :, None], some_visible, rgb))
+    image = PIL.Image.fromarray(np.where(hidden[:, :, None], some_visible, rgb))
     if counted := image.getcolors(256 - alpha):
         colours = np.array(sorted(colour for _, colour in counted), UINT8)
         places = np.array([1 << 16, 1 << 8, 1], np.int32)
         indices = np.searchsorted(colours @ places, np.asarray(image) @ places).astype(UINT8)
     else:
         notes.add("colours reduced to the 256 that GIF holds")
-        reduced = image.quantize(256 - alpha, Image.Quantize.FASTOCTREE)
+        reduced = image.quantize(256 - alpha, PIL.Image.Quantize.FASTOCTREE)
         indices, colours = np.array(reduced), np.array(reduced.getpalette(), UINT8).reshape(-1, 3)
     if alpha:
         indices = (indices + 1) * ~hidden

@@ -8,15 +8,15 @@ import numpy as np
 
 from poolconv.formats.end_to_end import EndToEndReader
 from poolconv.formats.png.chunks import FRAME
-from poolconv.formats.png.picture import PngPicture
+from poolconv.formats.png.reader import PngPicture
 from poolconv.formats.reader import corrupt, unsupported
 from poolconv.image.arrays import Array
-from poolconv.image.frames import Frame, Series, WholeFrame
+from poolconv.image.image import Frame, Image, WholeFrame
 
 _CLEAR, _RESTORE = 1, 2
 
 
-class Animation(Series):
+class PngAnimation(Image):
     def __init__(self, first: PngPicture, reader: EndToEndReader) -> None:
         self._first, self._reader, self._source = first, reader, reader.source
         count, plays = struct.unpack(">II", first.bodies[b"acTL"])
@@ -40,8 +40,8 @@ class Animation(Series):
             region = canvas[top : top + height, left : left + width]
             if region.shape[:2] != (height, width):
                 raise corrupt("PNG", f"frame {count - 1} lies outside the picture")
-            raster = picture.raster._replace(height=height, width=width)
-            samples = np.concatenate(list(picture.decode(raster, threads)))
+            scanlines = picture.scanlines._replace(height=height, width=width)
+            samples = np.concatenate(list(picture.decode(scanlines, threads)))
             if self._palette is not None:
                 samples = self._palette[samples[:, :, 0]]
             before = region.copy() if dispose == _RESTORE else 0

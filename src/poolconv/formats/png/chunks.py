@@ -1,4 +1,5 @@
-"""PNG's container: a signature, then chunks with a length, a kind and a checksum."""
+"""PNG's container: a signature, then chunks with a length, a kind and a checksum. The pixel chunks
+hold one zlib stream, which is put together here from parts that were made apart."""
 
 import struct
 from collections.abc import Iterator
@@ -19,6 +20,10 @@ COLOUR_TYPES = {channels: code for code, channels in CHANNELS.items() if code !=
 _CHECKSUM_BYTES = 4
 _PIECE_BYTES = 256 << 10
 _LARGEST_HELD_BYTES = 16 << 20
+ZLIB_START = b"\x78\x5e"
+_LAST_BLOCK = b"\x03\x00"
+_ADLER_MODULUS = 65521
+_STORED_BYTES = 0xFFFF
 
 
 class ChecksumError(ReadError):
@@ -81,3 +86,26 @@ def pack_between(
     checksum = isal_zlib.crc32(memoryview(data)[len(before) + len(length) : end])
     data[end : end + _CHECKSUM_BYTES] = checksum.to_bytes(_CHECKSUM_BYTES)
     return data
+
+
+def stored_stream(*pieces: bytes | memoryview) -> list[bytes | memoryview]:
+    """A whole stream of uncompressed blocks, in parts, so that the data is not copied."""
+    parts: list[bytes | memoryview] = [ZLIB_START]
+    adler = 1
+    for piece in pieces:
+        adler = isal_zlib.adler32(piece, adler)
+        for start in range(0, len(piece), _STORED_BYTES):
+            block = piece[start : start + _STORED_BYTES]
+            parts += struct.pack("<xHH", len(block), len(block) ^ 0xFFFF), block
+    return [*parts, zlib_end(adler)]
+
+
+def join_adlers(first: int, second: int, second_length: int) -> int:
+    """The checksum of two parts, from that of each."""
+    low = (first & 0xFFFF) + (second & 0xFFFF) - 1
+    high = (first >> 16) + (second >> 16) + second_length * ((first & 0xFFFF) - 1)
+    return (high % _ADLER_MODULUS) << 16 | low % _ADLER_MODULUS
+
+
+def zlib_end(adler: int) -> bytes:
+    return _LAST_BLOCK + adler.to_bytes(4)

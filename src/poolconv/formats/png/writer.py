@@ -9,13 +9,22 @@ from typing import Any, NamedTuple
 
 from isal import isal_zlib
 
-from poolconv.formats.png import zlib_stream
-from poolconv.formats.png.chunks import COLOUR_TYPES, FRAME, HEADER, PALETTE, SIGNATURE, pack
+from poolconv.formats.png.chunks import (
+    COLOUR_TYPES,
+    FRAME,
+    HEADER,
+    PALETTE,
+    SIGNATURE,
+    ZLIB_START,
+    join_adlers,
+    pack,
+    zlib_end,
+)
 from poolconv.formats.png.filters import AVERAGE, NONE, PAETH, SUB, UP, byte_rows, filtered
-from poolconv.formats.writer import Writable, Writer
+from poolconv.formats.writer import DEFAULT_DURATION, Writer
 from poolconv.image.arrays import Array
-from poolconv.image.frames import rows_in_band
 from poolconv.image.header import Header
+from poolconv.image.image import Image, rows_in_band
 
 _PIECE_BYTES = 256 << 10
 _SAMPLE_BYTES = 8 << 10
@@ -25,7 +34,7 @@ _FEW_REPEATS_RATIO = 0.5  # Nor does searching hard for repeats, beyond this.
 _WORTHWHILE_RATIO = 0.97
 
 
-class _Band(NamedTuple):
+class _DeflatedBand(NamedTuple):
     rows: int
     deflated: bytes
     length: int
@@ -33,10 +42,12 @@ class _Band(NamedTuple):
 
 
 class PngWriter(Writer):
-    def write_series(self, series: Writable) -> None:
-        header, small = series.header, self.options.compression == "small"
+    def write_image(self, image: Image) -> None:
+        header, small = image.header, self.options.compression == "small"
         encode = partial(_deflate, small=small, indexed=header.palette is not None)
-        frames = series.frames(encode, rows_in_band(header.row_bytes) if small else None)
+        frames = image.bands(
+            encode, self.threads, rows_in_band(header.row_bytes) if small else None
+        )
         if header.is_animation:
             self._write_file(header, _animation_chunks(header, frames))
             return
@@ -51,12 +62,12 @@ class PngWriter(Writer):
 
 
 def _animation_chunks(
-    header: Header, frames: Iterator[tuple[float | None, Iterator[_Band]]]
+    header: Header, frames: Iterator[tuple[float | None, Iterator[_DeflatedBand]]]
 ) -> Iterator[bytes]:
     (height, width, _), sequence = header.shape, count()
     yield pack(b"acTL", struct.pack(">II", header.frames, header.plays))
     for number, (duration, bands) in enumerate(frames):
-        delay = _delay(duration or 0)
+        delay = _delay(DEFAULT_DURATION if duration is None else duration)
         yield pack(b"fcTL", FRAME.pack(next(sequence), width, height, 0, 0, *delay, 0, 0))
         for body in _zlib_stream(bands, height):
             yield (
@@ -89,17 +100,17 @@ def _delay(milliseconds: float) -> tuple[int, int]:
     return Fraction(seconds).limit_denominator(int(0xFFFF / max(seconds, 1))).as_integer_ratio()
 
 
-def _zlib_stream(bands: Iterator[_Band], height: int) -> Iterator[bytes]:
+def _zlib_stream(bands: Iterator[_DeflatedBand], height: int) -> Iterator[bytes]:
     """One frame's bands, between a zlib header and the checksum of them all."""
-    start, adler = zlib_stream.START, 1
+    start, adler = ZLIB_START, 1
     for band in bands:
         height -= band.rows
-        adler = zlib_stream.join_adlers(adler, band.adler, band.length)
-        yield b"".join((start, band.deflated, b"" if height else zlib_stream.end(adler)))
+        adler = join_adlers(adler, band.adler, band.length)
+        yield b"".join((start, band.deflated, b"" if height else zlib_end(adler)))
         start = b""
 
 
-def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
+def _deflate(band: Array, *, small: bool, indexed: bool) -> _DeflatedBand:
     rows, step = byte_rows(band), band.shape[2] * band.itemsize
     deflater: Any
     kinds: tuple[int, ...]
@@ -120,7 +131,7 @@ def _deflate(band: Array, *, small: bool, indexed: bool) -> _Band:
         adler = isal_zlib.adler32(lines, adler)
         pieces.append(deflater.compress(lines))
     pieces.append(deflater.flush(zlib.Z_SYNC_FLUSH))
-    return _Band(len(rows), b"".join(pieces), rows.size + len(rows), adler)
+    return _DeflatedBand(len(rows), b"".join(pieces), rows.size + len(rows), adler)
 
 
 def _quick_settings(rows: Array, step: int, indexed: bool) -> tuple[int, int, tuple[int, ...]]:

@@ -1,20 +1,20 @@
-"""Declared axes win over a page's tags: frames and channels out of any order, and back into it."""
+"""The axes that a description declares, which win over a page's tags: frames and channels out of
+any order, and back into it."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from poolconv.formats.raw import RawSeries
+from poolconv.formats.raw import RawImage
 from poolconv.formats.source import Source
 from poolconv.formats.tiff.pages import Pages
-from poolconv.formats.tiff.tags import Page
-from poolconv.formats.writer import Encoded, Writable, all_bands
+from poolconv.formats.tiff.tags import Page, TiffAnnotation
 from poolconv.geometry import Shape
-from poolconv.image.arrays import Array, cut, split
-from poolconv.image.frames import ArraySeries, Series
+from poolconv.image.arrays import Array
 from poolconv.image.header import Header, Stack
+from poolconv.image.image import ArrayImage, Image
 
 
 class Axes(NamedTuple):
@@ -96,45 +96,49 @@ def lies_in_pages(axes: Axes, page: Page) -> bool:
     return axes.is_interleaved and as_stored
 
 
-def rearranged(stored: Series, axes: Axes, source: Source) -> Series:
+def rearranged(stored: Image, axes: Axes, source: Source) -> Image:
     """Frames out of pages that are cut across them. Mostly, the whole stack must be held."""
     header = stored.header._replace(shape=axes.frame, frames=math.prod(axes.stack.shape))
     if axes.is_interleaved and isinstance(stored, Pages) and stored.start is not None:
         source.seek(stored.start)
-        return RawSeries(header, source, stored.stored)
+        return RawImage(header, source, stored.stored)
 
     def load() -> Array:
-        pages = (frame.read(range(stored.header.shape.height)) for frame in stored.frames(1))
-        array = _joined(pages, stored.header).reshape(axes.shape)
+        array = stored.array().reshape(axes.shape)
         return array.transpose(axes.to_frames).reshape(-1, *header.shape)
 
-    return ArraySeries(header, load)
+    return ArrayImage(header, load)
 
 
-class Rearranged:
-    """A result, held whole, as grey pages that run through its last two axes."""
+class Declaration(NamedTuple):
+    """The default is that of a description that does not fit its own page."""
 
-    def __init__(self, series: Writable, axes: Axes) -> None:
-        self._series, self._axes = series, axes
-        page = Shape(*[1, 1, *(n for n in axes.shape if n > 1)][-2:])
-        frames = math.prod(axes.shape) // page.pixels
-        self.header = series.header._replace(shape=page, frames=frames, alpha=False, rgb=False)
-
-    def frames(
-        self, encode: Callable[[Array], Encoded], rows: int | None = None
-    ) -> Iterator[tuple[float | None, Iterator[Encoded]]]:
-        shape, places, height = self._axes.shape, self._axes.to_frames, self.header.shape.height
-        array = _joined(all_bands(self._series, lambda band: band), self._series.header)
-        array = array.reshape([shape[n] for n in places]).transpose(np.argsort(places))
-        for page in array.reshape(-1, *self.header.shape):
-            yield None, (encode(page[cut(band)]) for band in split(range(height), rows or height))
+    pages: int = 0
+    axes: Axes | None = None
+    annotation: TiffAnnotation | None = None
+    stands_alone: bool = False  # Even as one page, it is no frame among those around it.
 
 
-def _joined(bands: Iterator[Array], header: Header) -> Array:
-    """The rows of all frames, one under another."""
-    shape = (header.frame_count * header.shape.height, *header.shape[1:])
-    array, top = (np.ma.masked_all if header.masked else np.empty)(shape, header.dtype), 0
-    for band in bands:
-        array[top : top + len(band)] = band
-        top += len(band)
-    return array
+def as_pages(image: Image, axes: Axes, threads: int) -> Image:
+    """Return a result, held whole, as grey pages that run through its last two axes."""
+    page, places = Shape(*[1, 1, *(n for n in axes.shape if n > 1)][-2:]), axes.to_frames
+    frames = math.prod(axes.shape) // page.pixels
+
+    def load() -> Array:
+        array = image.array(threads).reshape([axes.shape[n] for n in places])
+        return array.transpose(np.argsort(places)).reshape(-1, *page)
+
+    return ArrayImage(
+        image.header._replace(shape=page, frames=frames, alpha=False, rgb=False), load
+    )
+
+
+def leading_axes(shape: tuple[int, ...], names: str, page_shape: tuple[int, ...]) -> Axes:
+    """Axes that run from page to page, and leave each page to its own tags."""
+    planes, depth, height, width, samples = page_shape
+    if depth > 1:
+        shape, names = (*shape, depth), names + "Z"
+    lengths = (*shape, height, width, planes * samples)
+    if planes * samples == 1:
+        return Axes(lengths[:-1], names + "YX", "*" * len(names) + "YX")
+    return Axes(lengths, names + "YXS", "*" * len(names) + "YXS")

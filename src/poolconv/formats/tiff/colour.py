@@ -10,32 +10,32 @@ from poolconv.formats.source import Source
 from poolconv.formats.tiff.tags import Page, Tag
 from poolconv.geometry import Mirror
 from poolconv.image.arrays import UINT8, Array
-from poolconv.image.frames import ConvertedSeries, Frame, Series, WholeFrame
 from poolconv.image.header import Header
+from poolconv.image.image import Frame, Image, WholeFrame
 
 
 def with_colours(
-    series: Series, pages: Sequence[Page], source: Source, may_have_alpha: bool
-) -> Series:
-    page, header = pages[0].keyframe, series.header
+    image: Image, pages: Sequence[Page], source: Source, may_have_alpha: bool
+) -> Image:
+    page, header = pages[0].keyframe, image.header
     model = page.photometric
     if model in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB):
         from poolconv.formats.colour_spaces import as_rgb
 
-        series = as_rgb(series, "Lab" if model == PHOTOMETRIC.CIELAB else "CMYK")
-        header = _rescaled(series.header)._replace(rgb=True)
+        image = as_rgb(image, "Lab" if model == PHOTOMETRIC.CIELAB else "CMYK")
+        header = _rescaled(image.header)._replace(rgb=True)
         if header.nodata is not None:
             header = header.noting("its no-data value names no RGB colour", nodata=None)
-        return ConvertedSeries(series, header)
+        return image.map(header)
     # GDAL leaves a map tagged as grey when it is given a colour table after its pixels.
     has_table = Tag.COLOUR_MAP in page.tags and header.is_map and header.dtype.kind == "u"
     if (model == PHOTOMETRIC.PALETTE or has_table) and header.shape.channels == 1:
         palette, is_data = _palette(page.colormap), model != PHOTOMETRIC.PALETTE
-        return ConvertedSeries(series, header._replace(palette=palette, indices_are_data=is_data))
+        return image.map(header._replace(palette=palette, indices_are_data=is_data))
     if model == PHOTOMETRIC.PALETTE and header.shape.channels == 2 and any(page.extrasamples):
         shape, palette = header.shape._replace(channels=1), _palette(page.colormap)
         header = header.noting("transparent cells read as missing", shape=shape, palette=palette)
-        return ConvertedSeries(series, header._replace(masked=True), _masked_by_alpha)
+        return image.map(header._replace(masked=True), _masked_by_alpha)
     if model == PHOTOMETRIC.YCBCR and page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
         return _YcbcrPages(header._replace(rgb=True), pages, source)
     grey = model in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.CFA)
@@ -53,43 +53,43 @@ def with_colours(
     bits = page.bitspersample
     if header.is_map and alpha and header.dtype.kind == "u" and bits < 8 * header.dtype.itemsize:
         header = header._replace(map_opaque=(1 << bits) - 1)
-    series = ConvertedSeries(series, header)
+    image = image.map(header)
     if bits < 8 and not header.is_map:
         levels = np.rint(np.linspace(0, 255, 1 << bits)).astype(UINT8)
-        series = _then(series, f"{bits}-bit samples read as 0..255", lambda band: levels[band])
+        image = _then(image, f"{bits}-bit samples read as 0..255", lambda band: levels[band])
     if alpha and extras[-1] == EXTRASAMPLE.ASSOCALPHA:
-        series = _then(
-            series, "premultiplied alpha undone", lambda b: _unpremultiplied(b, header.opaque)
+        image = _then(
+            image, "premultiplied alpha undone", lambda b: _unpremultiplied(b, header.opaque)
         )
     if model == PHOTOMETRIC.MINISWHITE:
-        series = _white_is_high(series, max(bits, 8))
-    return series
+        image = _white_is_high(image, max(bits, 8))
+    return image
 
 
 def _masked_by_alpha(band: Array) -> Array:
     return np.ma.MaskedArray(band[:, :, :1], band[:, :, 1:] == 0)
 
 
-def _then(series: Series, note: str, convert: Callable[[Array], Array]) -> Series:
-    header = _rescaled(series.header).noting(note)
+def _then(image: Image, note: str, convert: Callable[[Array], Array]) -> Image:
+    header = _rescaled(image.header).noting(note)
     if header.nodata is not None:
         missing = np.full((1, 1, header.shape.channels), header.nodata, header.dtype)
         header = header._replace(nodata=convert(missing)[0, 0, 0].item())
-    return ConvertedSeries(series, header, convert)
+    return image.map(header, convert)
 
 
 def _rescaled(header: Header) -> Header:
-    return header._replace(legend=header.legend and header.legend._replace(rescaled=True))
+    return header._replace(metadata=header.metadata and header.metadata._replace(rescaled=True))
 
 
-def _white_is_high(series: Series, bits: int) -> Series:
-    dtype = series.header.dtype
-    if dtype.kind == "f" or series.header.is_map:
+def _white_is_high(image: Image, bits: int) -> Image:
+    dtype = image.header.dtype
+    if dtype.kind == "f" or image.header.is_map:
         note = "it is tagged white-is-zero, but maps and floats keep their stored values"
-        return ConvertedSeries(series, series.header.noting(note))
-    mask = np.zeros(series.header.shape.channels, dtype)
+        return image.map(image.header.noting(note))
+    mask = np.zeros(image.header.shape.channels, dtype)
     mask[0] = -1 if dtype.kind == "i" else (1 << bits) - 1
-    return _then(series, "white-is-zero inverted", lambda band: band ^ mask)
+    return _then(image, "white-is-zero inverted", lambda band: band ^ mask)
 
 
 def _unpremultiplied(band: Array, opaque: float) -> Array:
@@ -110,7 +110,7 @@ def _palette(colormap: Array) -> Array:
     return colours
 
 
-class _YcbcrPages(Series):
+class _YcbcrPages(Image):
     """Through Pillow, since tifffile converts and upsamples YCbCr only inside JPEG."""
 
     def __init__(self, header: Header, pages: Sequence[Page], source: Source) -> None:

@@ -6,10 +6,16 @@ from typing import Self
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, Uncarried, text_tag
-from poolconv.formats.xml import parse_xml
-from poolconv.image.header import Header
-from poolconv.image.legend import Change
+from poolconv.formats.tiff.tags import (
+    ExtraTag,
+    Page,
+    Tag,
+    TiffAnnotation,
+    Uncarried,
+    parse_xml,
+    text_tag,
+)
+from poolconv.image.header import Change, Header
 
 NODATA_VALUES = "NODATA_VALUES"  # One for each band. A pixel that has them all is missing.
 _SCALE, _UNITS, _NAMES = "scale and offset", "units", "band names"

@@ -9,9 +9,9 @@ import numpy as np
 from tifffile import DATATYPE
 
 from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, stored_bytes, text_tag
+from poolconv.geometry import AxisMap, Placement
 from poolconv.image.arrays import Array
-from poolconv.image.header import Header
-from poolconv.image.legend import Change, Line, Placement
+from poolconv.image.header import Change, Header
 
 # GeoTIFF's keys, and values of theirs.
 _MODEL, _RASTER_TYPE, _GEOGRAPHIC, _PROJECTED, _CITATION, _VERTICAL = (
@@ -35,7 +35,7 @@ def _nothing() -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Georeference(TiffAnnotation):
-    formats = ("tiff", "asc")
+    needs = "place"
 
     matrix: Array | None = None  # 4x4, from (column, row, value, 1) to the ground.
     # Or else control points: rows of column, row, value, and x, y, z on the ground.
@@ -121,7 +121,7 @@ class Georeference(TiffAnnotation):
 
     def after(self, change: Change) -> Self:
         moved = self._moved(change)
-        if change.format == "tiff":
+        if "tags" in change.holds:
             return replace(moved, wkt=None)
         # Without PROJ's database, GeoTIFF's keys cannot be spelled as a side file needs them.
         plain = type(self)(wkt=self.wkt)
@@ -176,7 +176,7 @@ class Georeference(TiffAnnotation):
 
 
 def _shifted(distance: float) -> Placement:
-    return Placement(Line(1, distance), Line(1, distance))
+    return Placement(AxisMap(1, distance), AxisMap(1, distance))
 
 
 def _numbers(page: Page, code: int) -> Array:

@@ -9,11 +9,11 @@ import numpy as np
 import tifffile
 from tifffile import DATATYPE, PHOTOMETRIC
 
-from poolconv.formats.tiff.claims import Claim, leading_axes
+from poolconv.formats.tiff.axes import Declaration, leading_axes
 from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, stated_number
+from poolconv.geometry import Placement
 from poolconv.image.arrays import UINT8, UINT16, Array, DType
-from poolconv.image.header import Header
-from poolconv.image.legend import Change, Placement
+from poolconv.image.header import Change, Header
 
 _COUNTS = {"C": "channels", "Z": "slices", "T": "frames"}
 _FUNCTION = ("cf", "c0", "c1", "c2", "c3", "c4", "zeroclip")
@@ -152,7 +152,7 @@ def _is_deep_colour(header: Header) -> bool:
     return header.shape.channels > 1 and not is_taken
 
 
-def read_claim(page: Page) -> Claim:
+def read_declaration(page: Page) -> Declaration:
     lines = (line.partition("=") for line in page.imagej_description.splitlines())
     fields = {key.strip(): value.strip() for key, equals, value in lines if equals}
     images = fields.pop("images", "1")
@@ -168,7 +168,7 @@ def read_claim(page: Page) -> Claim:
     inverted = page.photometric == PHOTOMETRIC.MINISWHITE and page.bitspersample >= 8
     annotation = ImageJ(fields, _extras(page), table, inverted, page.dtype)
     axes = leading_axes(tuple(counts.values()), "".join(counts), page.shaped)
-    return Claim(math.prod(counts.values()), axes, annotation)
+    return Declaration(math.prod(counts.values()), axes, annotation)
 
 
 def holds_counts(page: Page) -> bool:

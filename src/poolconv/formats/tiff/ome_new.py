@@ -8,8 +8,7 @@ from poolconv.formats.tiff.imagej import ImageJ
 from poolconv.formats.tiff.ome import MICRON, TYPES, Ome
 from poolconv.formats.tiff.shaped import Shaped
 from poolconv.formats.tiff.tags import stated_number
-from poolconv.image.header import Header, Stack
-from poolconv.image.legend import Legend
+from poolconv.image.header import Header, Metadata, Stack
 
 _OME = "{http://www.openmicroscopy.org/Schemas/OME/2016-06}"
 _LENGTHS = {unit: unit for unit in ("pm", "nm", "mm", "cm", "m")} | {"inch": "in"}
@@ -22,22 +21,22 @@ _TAKEN |= {f"the description's {key}" for key in ("name", "unit", "spacing", "fi
 
 def as_ome(header: Header, number: int = 0) -> Header:
     """The header of the series of that number, with an OME description in place of any other."""
-    legend = header.legend or Legend((), header.shape)
-    if any(isinstance(one, Ome) for one in legend.annotations):
+    metadata = header.metadata or Metadata((), header.shape)
+    if any(isinstance(one, Ome) for one in metadata.annotations):
         return header
     if header.dtype.name not in TYPES:
         raise PoolconvError(
             f"OME-TIFF cannot hold {header.dtype}; use --dtype float64, or a name without .ome"
         )
-    old = next((one for one in legend.annotations if isinstance(one, ImageJ | Shaped)), None)
+    old = next((one for one in metadata.annotations if isinstance(one, ImageJ | Shaped)), None)
     if lost := [name for name in (old.contents() if old else []) if name not in _TAKEN]:
         header = header.noting(f"not carried to OME: {', '.join(lost)}")
     header = _with_ome_axes(header)
     root = Element(f"{_OME}OME", Creator="poolconv")
     fields = {key: str(value) for key, value in old.fields.items()} if old else {}
     root.append(image := _image(header, fields, number))
-    others = (one for one in legend.annotations if one is not old)
-    return header._replace(legend=legend._replace(annotations=(*others, Ome(root, image))))
+    others = (one for one in metadata.annotations if one is not old)
+    return header._replace(metadata=metadata._replace(annotations=(*others, Ome(root, image))))
 
 
 def _with_ome_axes(header: Header) -> Header:

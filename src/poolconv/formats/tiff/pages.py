@@ -1,23 +1,27 @@
-"""Pages of one kind as frames, with their samples as stored."""
+"""Pages of one kind as frames, with their samples as stored: in one piece, or in strips or tiles
+that are decoded as their rows are needed."""
 
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from itertools import product
 from operator import add, eq
+from typing import Any
 
+import numpy as np
 from tifffile import COMPRESSION, TIFF
 
 from poolconv.formats.raw import RawFrame
 from poolconv.formats.reader import corrupt, unsupported
 from poolconv.formats.source import Source
-from poolconv.formats.tiff.codecs import segment_shape
-from poolconv.formats.tiff.segments import SegmentedFrame, slab_rows
+from poolconv.formats.tiff.codecs import decoder_for, segment_shape
 from poolconv.formats.tiff.tags import Page, Tag
 from poolconv.geometry import Shape
-from poolconv.image.arrays import UINT8, DType
-from poolconv.image.frames import Frame, Series
+from poolconv.image.arrays import UINT8, Array, DType
 from poolconv.image.header import Header, Resolution
+from poolconv.image.image import BAND_BYTES, Frame, Image, join_rows
 from poolconv.image.nodata import with_nodata
+from poolconv.runtime.threads import shared_map
 
 _BEST_RATIOS = {
     COMPRESSION.NONE: 1,
@@ -26,9 +30,10 @@ _BEST_RATIOS = {
     COMPRESSION.ADOBE_DEFLATE: 1032,
     COMPRESSION.LZW: 4096,
 }
+_BANDS_IN_A_SLAB = 4  # Enough strips for threads to share.
 
 
-class Pages(Series):
+class Pages(Image):
     def __init__(
         self, source: Source, pages: Sequence[Page], count: int, *, planes_as_frames: bool = False
     ) -> None:
@@ -143,12 +148,12 @@ def _describe(page: Page, shape: Shape, frames: int) -> Header:
     if not page.size:
         raise corrupt("TIFF", "it has no pixels")
     header = Header(
-        "tiff",
         shape,
         UINT8 if dtype.kind == "b" else dtype,
         frames,
         icc=bytes(page.iccprofile) if page.iccprofile else None,
         resolution=_resolution(page),
+        rgb=False,
     )
     if (text := page.tags.valueof(Tag.GDAL_NODATA)) is not None:
         header = with_nodata(header, str(text), page.bitspersample)
@@ -162,3 +167,73 @@ def _resolution(page: Page) -> Resolution | None:
     x, y = (top / bottom for top, bottom in ratios)
     unit = {2: "inch", 3: "cm"}.get(page.resolutionunit, "")
     return Resolution(x, y, unit) if unit or (x, y) != (1, 1) or page.imagej_description else None
+
+
+def slab_rows(page: Any) -> int:
+    """A slab is the rows that are decoded together: whole strips, or whole rows of tiles."""
+    rows = segment_shape(page)[1]
+    row_bytes = page.imagewidth * page.samplesperpixel * page.dtype.itemsize
+    return int(rows * max(_BANDS_IN_A_SLAB * BAND_BYTES // (rows * row_bytes), 1))
+
+
+class SegmentedFrame(Frame):
+    """One layer of a page, which nearly always has only one. It keeps the slab last read, so
+    reading on, upwards or downwards, decodes each slab only once."""
+
+    def __init__(
+        self, source: Source, page: Any, planes: range, layer: int, empty: float, threads: int
+    ) -> None:
+        """`empty` is the value of what a sparse file leaves out."""
+        self._source, self._page, self._layer, self._threads = source, page, layer, threads
+        self._key, self._planes = page.keyframe, planes
+        self._empty = np.array(empty, self._key.dtype)
+        self._slab_rows, self._decode = slab_rows(self._key), decoder_for(page)
+        self._slabs: dict[int, Array] = {}  # By first row.
+
+    def read(self, rows: range) -> Array:
+        tops = range(rows.start // self._slab_rows * self._slab_rows, rows.stop, self._slab_rows)
+        self._slabs = {top: self._slabs[top] for top in tops if top in self._slabs}
+        for top in tops:
+            if top not in self._slabs:
+                slab = self._decode_slab(top)
+                slab = slab[0] if len(slab) == 1 else slab[..., 0].transpose(1, 2, 0)
+                self._slabs[top] = slab.view(UINT8) if slab.dtype.kind == "b" else slab
+        return join_rows([(range(t, t + len(self._slabs[t])), self._slabs[t]) for t in tops], rows)
+
+    def _decode_slab(self, top: int) -> Array:
+        """As (planes, rows, columns, samples)."""
+        planes, *lengths, samples = self._key.shaped
+        depth, height, width = size = segment_shape(self._key)
+        grid = (planes, *(-(-length // side) for length, side in zip(lengths, size, strict=True)))
+        downs = range(grid[2])[top // height : (top + self._slab_rows) // height]
+        places = list(product(self._planes, [self._layer // depth], downs, range(grid[3])))
+        indices = np.ravel_multi_index(tuple(zip(*places, strict=True)), grid).tolist()
+        shape = len(self._planes), min(self._slab_rows, lengths[1] - top), lengths[2], samples
+        if len(places) == 1 and not self._key.is_tiled and (data := self._load(indices[0])):
+            return self._decoded(data, indices[0], shape[1:])[None]  # It may be the whole page.
+        slab, reading = np.empty(shape, self._key.dtype), threading.Lock()
+
+        def decode(item: tuple[tuple[int, ...], int]) -> None:
+            (plane, _, down, across), index = item
+            rest = slab[plane - self._planes.start, down * height - top :, across * width :]
+            target = rest[:height, :width]
+            with reading:
+                data = self._load(index)
+            target[...] = self._decoded(data, index, target.shape) if data else self._empty
+
+        shared_map(decode, list(zip(places, indices, strict=True)), self._threads)
+        return slab
+
+    def _load(self, index: int) -> bytes:
+        offset, count = self._page.dataoffsets[index], self._page.databytecounts[index]
+        self._source.seek(offset)
+        return self._source.take(count) if offset else b""
+
+    def _decoded(self, data: bytes, index: int, shape: tuple[int, ...]) -> Array:
+        """The part of a strip or tile that lies within the page."""
+        layer = self._decode(data, index)[self._layer % segment_shape(self._key)[0]]
+        segment: Array = layer[: shape[0], : shape[1]]
+        if segment.shape != shape or segment.dtype.itemsize > self._key.dtype.itemsize:
+            cause = "has too few rows" if len(segment) < shape[0] else "does not fit its page"
+            raise corrupt("TIFF", f"a strip or tile {cause}")
+        return segment

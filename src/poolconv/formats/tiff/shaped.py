@@ -8,11 +8,9 @@ from typing import Any, Self
 
 from tifffile import PHOTOMETRIC
 
-from poolconv.formats.tiff.axes import Axes
-from poolconv.formats.tiff.claims import Claim, leading_axes
+from poolconv.formats.tiff.axes import Axes, Declaration, leading_axes
 from poolconv.formats.tiff.tags import Page, TiffAnnotation
-from poolconv.image.header import Header
-from poolconv.image.legend import Change
+from poolconv.image.header import Change, Header
 
 # Its keys are free, so only these are known to stay true.
 _KEPT = ("name", "unit", "zunit", "tunit", "spacing", "z_spacing", "finterval", "fps")
@@ -41,7 +39,7 @@ def describe(header: Header, fields: Mapping[str, Any]) -> str:
     return json.dumps({"shape": axes.shape, **names, **fields})
 
 
-def read_claim(page: Page) -> Claim:
+def read_declaration(page: Page) -> Declaration:
     text = page.shaped_description
     if text.startswith("shape="):  # As old versions wrote it.
         text = json.dumps({"shape": text.removeprefix("shape=").strip("(,)").split(",")})
@@ -49,29 +47,31 @@ def read_claim(page: Page) -> Claim:
         fields = json.loads(text)
         shape = tuple(map(int, fields.pop("shape")))
     except (ValueError, TypeError, KeyError):
-        return Claim()
+        return Declaration()
     names = str(fields.pop("axes", "")).upper()
     fields.pop("truncated", None)
-    claim = claim_of(shape, names, page)
-    return claim._replace(
+    declaration = declaration_of(shape, names, page)
+    return declaration._replace(
         annotation=Shaped(fields) if fields else None,
-        stands_alone=claim.stands_alone or "name" in fields,
+        stands_alone=declaration.stands_alone or "name" in fields,
     )
 
 
-def claim_of(shape: tuple[int, ...], names: str, page: Page) -> Claim:
+def declaration_of(shape: tuple[int, ...], names: str, page: Page) -> Declaration:
     """For pages like this one, which hold an array of that shape in their order."""
     own = _squeezed(page.shape)
     outer = len(_squeezed(shape)) - len(own)
     if min(shape, default=0) < 1 or outer < 0 or _squeezed(shape)[outer:] != own:
-        return Claim()
+        return Declaration()
     count = math.prod(shape) // page.size
     if len(names) == len(shape) and names.count("Y") == names.count("X") == 1:
-        return Claim(count, Axes.declared(shape, names, page), stands_alone=names != page.axes)
+        return Declaration(
+            count, Axes.declared(shape, names, page), stands_alone=names != page.axes
+        )
     leading = shape[: -len(page.shape)]
     if math.prod(leading) != count:
         leading = _squeezed(shape)[:outer]
-    return Claim(count, leading_axes(leading, "Q" * len(leading), page.shaped))
+    return Declaration(count, leading_axes(leading, "Q" * len(leading), page.shaped))
 
 
 def may_be_slices(page: Page) -> bool:

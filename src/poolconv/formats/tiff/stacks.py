@@ -1,14 +1,15 @@
-"""Sorting a TIFF's pages into series. Descriptions are believed only where the pages bear them
-out, since programs that crop a file or take pages from it copy the description unchanged."""
+"""Sorting a TIFF's pages into stacks and their masks. A description is believed only where the
+pages bear it out, since programs that crop a file or take pages from it copy it unchanged."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import tifffile
 
 from poolconv.formats.reader import unsupported
 from poolconv.formats.tiff import imagej, shaped
-from poolconv.formats.tiff.claims import Claim
+from poolconv.formats.tiff.axes import Declaration
 from poolconv.formats.tiff.tags import MEANING_TAGS, Page, Tag, Uncarried, stored_bytes
 
 # Instruments' dialects, whose series tifffile finds.
@@ -16,10 +17,10 @@ _VENDORS = {"lsm", "fluoview", "stk", "sis", "scanimage", "nih", "mdgel", "avs",
 _VENDORS |= {"svs", "scn", "qpi", "ndpi", "bif", "philips"}  # Slide scanners.
 
 
-class Group(NamedTuple):
-    """The pages of one series. They are fewer than it claims if only the first has tags."""
+class Series(NamedTuple):
+    """The pages of one series. They are fewer than it declares if only the first has tags."""
 
-    claim: Claim
+    declaration: Declaration
     pages: Sequence[Page]
     is_stale: bool = False
 
@@ -28,7 +29,7 @@ def is_picture(page: Page) -> bool:
     return not (page.keyframe.is_reduced or page.keyframe.is_mask)
 
 
-def vendor_groups(file: tifffile.TiffFile) -> list[Group]:
+def vendor_groups(file: tifffile.TiffFile) -> list[Series]:
     is_described = file.is_shaped or file.is_ome or file.is_imagej
     if is_described or not any(getattr(file, f"is_{name}") for name in _VENDORS):
         return []
@@ -37,14 +38,16 @@ def vendor_groups(file: tifffile.TiffFile) -> list[Group]:
         pages, key = list(series.pages), series.keyframe
         if any(page is None for page in pages):
             raise unsupported("TIFF whose pages lie in other files", "join them into one")
-        claim = shaped.claim_of(series.shape, series.axes, key)
-        if claim.pages != len(pages) and not (claim.pages and len(pages) == 1):
-            claim = Claim(len(pages))
-        groups.append(Group(claim._replace(annotation=Uncarried(("instrument metadata",))), pages))
+        declaration = shaped.declaration_of(series.shape, series.axes, key)
+        if declaration.pages != len(pages) and not (declaration.pages and len(pages) == 1):
+            declaration = Declaration(len(pages))
+        groups.append(
+            Series(declaration._replace(annotation=Uncarried(("instrument metadata",))), pages)
+        )
     return [group for group in groups if is_picture(group.pages[0])] or groups
 
 
-def find_groups(pages: Sequence[Page]) -> list[Group]:
+def find_groups(pages: Sequence[Page]) -> list[Series]:
     groups = _ome_groups(pages) if pages[0].is_ome else []
     taken = {page.index for group in groups for page in group.pages}
     pictures = [page for page in pages if is_picture(page)] or pages
@@ -53,10 +56,10 @@ def find_groups(pages: Sequence[Page]) -> list[Group]:
     return groups
 
 
-def _ome_groups(pages: Sequence[Page]) -> list[Group]:
-    from poolconv.formats.tiff.ome_pages import read_claims
+def _ome_groups(pages: Sequence[Page]) -> list[Series]:
+    from poolconv.formats.tiff.ome import read_declarations
 
-    groups = [Group(*claimed) for claimed in read_claims(pages)]
+    groups = [Series(*claimed) for claimed in read_declarations(pages)]
     return groups if all(len(_runs(group.pages)) == 1 for group in groups) else []
 
 
@@ -79,29 +82,29 @@ def _is_like(page: Page, first: Page) -> bool:
     return bool(page.hash == first.hash) and len(turns) == 1 and means_the_same
 
 
-def _split(run: list[Page]) -> Iterator[Group]:
+def _split(run: list[Page]) -> Iterator[Series]:
     """Each stack that is described, and the loose pages between."""
     loose = start = 0
     while start < len(run):
-        claim = _claim(run[start].keyframe)
-        if claim and _is_borne_out(claim, run, start):
+        declaration = _declaration(run[start].keyframe)
+        if declaration and _is_borne_out(declaration, run, start):
             if loose < start:
                 yield _loose(run[loose:start])
-            yield Group(claim, run[start : start + claim.pages])
-            loose = start = start + claim.pages
+            yield Series(declaration, run[start : start + declaration.pages])
+            loose = start = start + declaration.pages
         else:
             start += 1
     if loose < len(run):
         yield _loose(run[loose:])
 
 
-def _is_borne_out(claim: Claim, run: list[Page], start: int) -> bool:
-    end = start + claim.pages
-    if claim.pages <= 1:
-        return claim.pages == 1 and (claim.stands_alone or len(run) == 1)
+def _is_borne_out(declaration: Declaration, run: list[Page], start: int) -> bool:
+    end = start + declaration.pages
+    if declaration.pages <= 1:
+        return declaration.pages == 1 and (declaration.stands_alone or len(run) == 1)
     if end > len(run):
         return len(run) == 1 and _runs_on(run[0].keyframe)
-    return end == len(run) or _claim(run[end].keyframe) is not None
+    return end == len(run) or _declaration(run[end].keyframe) is not None
 
 
 def _runs_on(page: Page) -> bool:
@@ -115,22 +118,45 @@ def _runs_on(page: Page) -> bool:
     return bool(max(tags) < start and start + page.nbytes + 1 < end)  # A byte may be padding.
 
 
-def _loose(pages: list[Page]) -> Group:
+def _loose(pages: list[Page]) -> Series:
     key = pages[0].keyframe
-    claim = _claim(key)
-    if claim is None:
-        return Group(Claim(len(pages)), pages)
-    annotation = claim.annotation
+    declaration = _declaration(key)
+    if declaration is None:
+        return Series(Declaration(len(pages)), pages)
+    annotation = declaration.annotation
     if isinstance(annotation, imagej.ImageJ):
         annotation = annotation.unstacked()
-    return Group(Claim(len(pages), None, annotation), pages, is_stale=claim.pages != 1)
+    return Series(Declaration(len(pages), None, annotation), pages, is_stale=declaration.pages != 1)
 
 
-def _claim(page: Page) -> Claim | None:
+def _declaration(page: Page) -> Declaration | None:
     if not page.size:
         return None
     if page.imagej_description:
-        return imagej.read_claim(page)
+        return imagej.read_declaration(page)
     if page.shaped_description:
-        return shaped.read_claim(page)
-    return Claim() if page.is_ome else None
+        return shaped.read_declaration(page)
+    return Declaration() if page.is_ome else None
+
+
+def pair_masks(pages: Sequence[Page]) -> dict[int, Page]:
+    """Masks by their pages' numbers. Several in a row belong to as many pages before them."""
+    masks: dict[int, Page] = {}
+    before: list[Page] = []
+    full_size = (page for page in pages if not page.keyframe.is_reduced)
+    for are_masks, group in groupby(full_size, lambda page: page.keyframe.is_mask):
+        run = list(group)
+        if not are_masks:
+            before = run
+            continue
+        owners = before[-len(run) :]
+        if len(owners) < len(run) or not all(map(_covers, run, owners)):
+            raise unsupported("TIFF with a mask that fits no page", "save it without the mask")
+        masks |= {page.index: mask for page, mask in zip(owners, run, strict=True)}
+    return masks
+
+
+def _covers(mask: Page, page: Page) -> bool:
+    mask, page = mask.keyframe, page.keyframe
+    same_size = mask.shaped[1:4] == page.shaped[1:4]
+    return bool(same_size and mask.samplesperpixel == 1 == page.imagedepth)

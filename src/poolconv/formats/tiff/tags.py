@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, ClassVar, TypeAlias
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from tifffile import DATATYPE
 
-from poolconv.image.header import Header
-from poolconv.image.legend import Annotation, Change
+from poolconv.errors import ReadError
+from poolconv.image.header import Annotation, Change, Feature, Header
 
 Page: TypeAlias = Any  # tifffile's TiffPage, or a TiffFrame, which shares its keyframe's tags.
 ExtraTag: TypeAlias = tuple[int, int, int, Any, bool]  # Code, type, count, value, first page only.
+_DEEPEST = 64  # Copying and writing a tree recurse.
 
 
 class Tag(IntEnum):
@@ -74,7 +77,7 @@ _KNOWN = {*Tag, *LAYOUT_TAGS, *(code for codes in _NEVER_CARRIED.values() for co
 class TiffAnnotation(Annotation):
     """The writer asks each of a series' annotations for all of these."""
 
-    formats: ClassVar[tuple[str, ...]] = ("tiff",)
+    needs: ClassVar[Feature] = "tags"
 
     def extra_tags(self, header: Header) -> list[ExtraTag]:
         return []
@@ -143,3 +146,14 @@ def stated_number(text: str | None, default: float = math.nan) -> float:
         return float(text or "")
     except ValueError:
         return default
+
+
+def parse_xml(text: str | bytes) -> Element:
+    """Raises `ElementTree.ParseError` if it is no XML."""
+    root = ElementTree.fromstring(text)
+    level = [root]
+    for _ in range(_DEEPEST):
+        level = [child for parent in level for child in parent]
+    if level:
+        raise ReadError(f"its XML metadata nests more than {_DEEPEST} deep")
+    return root

@@ -1,38 +1,44 @@
-"""Writing TIFF, of any type and any number of channels."""
+"""Writing TIFF, of any type and any number of channels. A result's bands become the strips of its
+pages, and of their masks."""
+
+from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 from typing import IO, Any
 
 import numpy as np
 import tifffile
+from imagecodecs import deflate_encode
 
+from poolconv.formats.registry import Format
 from poolconv.formats.tiff import shaped
-from poolconv.formats.tiff.axes import Axes, Rearranged
-from poolconv.formats.tiff.strips import Strips
+from poolconv.formats.tiff.axes import Axes, as_pages
 from poolconv.formats.tiff.tags import Tag, TiffAnnotation, text_tag
-from poolconv.formats.writer import Relabelled, Writable, Writer
-from poolconv.image.arrays import UINT16
+from poolconv.formats.writer import Writer
+from poolconv.image.arrays import UINT16, Array
 from poolconv.image.header import Header, Resolution
+from poolconv.image.image import Image
 from poolconv.options import Options
 from poolconv.runtime.files import rewritable
 
 _CLASSIC_BYTES = (1 << 32) - (1 << 26)  # Beyond this, offsets need BigTIFF.
 _PAGE_BYTES = 256  # About what a page's tags take.
+_STRIP_BYTES = 256 << 10
 
 
 class TiffWriter(Writer):
     @classmethod
-    def foresee(cls, header: Header, options: Options) -> Header:
+    def foresee(cls, header: Header, format: Format, options: Options) -> Header:
         notes = [note for one in _annotations(header) for note in one.notes(header)]
         if _runs_on(header) and options.compression == "small":
             notes.append("ImageJ cannot open so large a stack compressed; use --compression fast")
         return header._replace(notes=(*header.notes, *notes))
 
-    def write(self, all_series: Sequence[Writable]) -> None:
-        headers = [series.header for series in all_series]
+    def write(self, images: Sequence[Image]) -> None:
+        headers = [image.header for image in images]
         runs_on = len(headers) == 1 and _runs_on(headers[0]) and self.options.compression == "fast"
         with rewritable(self.stream) as stream:
             file = tifffile.TiffWriter(
@@ -41,26 +47,26 @@ class TiffWriter(Writer):
                 bigtiff=sum(map(_file_bytes, headers)) > _CLASSIC_BYTES and not runs_on,
                 ome=False,
             )
-            for series, description in zip(all_series, _descriptions(headers), strict=True):
+            for image, description in zip(images, _descriptions(headers), strict=True):
                 if runs_on:
-                    self._write_running_on(file, stream, series, description)
+                    self._write_running_on(file, stream, image, description)
                 else:
-                    self._write_pages(file, series, description)
+                    self._write_pages(file, image, description)
             file.close()
 
-    def write_series(self, series: Writable) -> None:
-        self.write([series])
+    def write_image(self, image: Image) -> None:
+        self.write([image])
 
     def _write_running_on(
         self,
         file: tifffile.TiffWriter,
         stream: IO[bytes],
-        series: Writable,
+        image: Image,
         description: str | None,
     ) -> None:
         """As ImageJ saves a stack beyond 4 GB: one page's tags, and then all the samples."""
-        with closing(_strips(series, compress=False)) as strips:
-            arguments = _page_arguments(series.header, strips, description)
+        with closing(_strips(image, False, self.threads)) as strips:
+            arguments = _page_arguments(image.header, strips, description)
             arguments["shape"] = arguments["shape"][1:]
             place = file.write(None, returnoffset=True, **arguments)
             assert place is not None
@@ -68,9 +74,9 @@ class TiffWriter(Writer):
             stream.writelines(strips.pixels())
 
     def _write_pages(
-        self, file: tifffile.TiffWriter, series: Writable, description: str | None
+        self, file: tifffile.TiffWriter, image: Image, description: str | None
     ) -> None:
-        with closing(_strips(series, self.options.compression == "small")) as strips:
+        with closing(_strips(image, self.options.compression == "small", self.threads)) as strips:
             header = strips.header
             pixels = chain(strips.pixels())  # tifffile would close a generator at its last strip.
             file.write(pixels, **_page_arguments(header, strips, description))
@@ -97,23 +103,23 @@ class OmeTiffWriter(TiffWriter):
     """For a name that ends in `.ome.tif`, where programs expect OME's description."""
 
     @classmethod
-    def foresee(cls, header: Header, options: Options) -> Header:
+    def foresee(cls, header: Header, format: Format, options: Options) -> Header:
         from poolconv.formats.tiff.ome_new import as_ome
 
-        return super().foresee(as_ome(header), options)
+        return super().foresee(as_ome(header), format, options)
 
-    def write(self, all_series: Sequence[Writable]) -> None:
+    def write(self, images: Sequence[Image]) -> None:
         from poolconv.formats.tiff.ome_new import as_ome
 
-        described = [Relabelled(one, as_ome(one.header, n)) for n, one in enumerate(all_series)]
+        described = [one.map(as_ome(one.header, n)) for n, one in enumerate(images)]
         super().write(described)
 
 
-def _strips(series: Writable, compress: bool) -> Strips:
-    axes = Axes.of(series.header)
+def _strips(image: Image, compress: bool, threads: int) -> Strips:
+    axes = Axes.of(image.header)
     if not (axes.is_interleaved or axes.is_planar):
-        series = Rearranged(series, axes)
-    return Strips(series, axes.is_planar or _splits_colours(series.header), compress)
+        image = as_pages(image, axes, threads)
+    return Strips(image, axes.is_planar or _splits_colours(image.header), compress, threads)
 
 
 def _page_arguments(header: Header, strips: Strips, description: str | None) -> dict[str, Any]:
@@ -142,7 +148,7 @@ def _file_bytes(header: Header) -> int:
 
 
 def _annotations(header: Header) -> list[TiffAnnotation]:
-    annotations = header.legend.annotations if header.legend else ()
+    annotations = header.metadata.annotations if header.metadata else ()
     return [annotation for annotation in annotations if isinstance(annotation, TiffAnnotation)]
 
 
@@ -198,3 +204,86 @@ def _colour(header: Header, planar: bool) -> dict[str, Any]:
     if header.shape.channels > 1:
         arguments |= {"planarconfig": "separate" if planar else "contig", "extrasamples": extras}
     return arguments | {"photometric": "rgb" if rgb else "minisblack"}
+
+
+class Strips:
+    """A band has a strip of each plane and of the mask. All but the first wait their turn."""
+
+    def __init__(self, image: Image, planar: bool, compress: bool, threads: int) -> None:
+        self._threads = threads
+        self._image, self.is_planar, self._compress = image, planar, compress
+        self.header = header = image.header
+        self.rows = max(_STRIP_BYTES // header.row_bytes, 1)
+        self._waiting = _Waiting()
+        self._masks: list[range] = []
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What tifffile must know of the strips of `pixels`."""
+        height, width, channels = self.header.shape
+        page = (channels, height, width) if self.is_planar else (height, width, channels)
+        shape = (self.header.frame_count, *(page if channels > 1 else (height, width)))
+        arguments = {"shape": shape, "dtype": self.header.dtype.newbyteorder("<")}
+        # No predictor: with deflate, ImageJ 1.53 ignores it and shows the differences.
+        deflated = {"compression": "zlib", "rowsperstrip": self.rows}
+        return arguments | deflated if self._compress else arguments
+
+    def pixels(self) -> Iterator[bytes]:
+        rows = self.rows if self._compress or self.header.masked else None
+        for _, bands in self._image.bands(self._encode, self._threads, rows):
+            later = []
+            for (first, *others), mask in bands:
+                yield first
+                later.append([self._waiting.put(strip) for strip in others])
+                if mask:
+                    self._masks.append(self._waiting.put(mask))
+            for plane in zip(*later, strict=True):
+                yield from map(self._waiting.get, plane)
+
+    def masks(self) -> Iterator[bytes]:
+        """Once all the pixels are written."""
+        return map(self._waiting.get, self._masks)
+
+    def close(self) -> None:
+        self._waiting.close()
+
+    def _encode(self, band: Array) -> tuple[list[bytes], bytes | None]:
+        mask = bytes(deflate_encode(_mask_bits(band))) if self.header.masked else None
+        samples = np.asarray(band)
+        planes = np.moveaxis(samples, 2, 0) if self.is_planar else [samples]
+        return [self._strip(plane) for plane in planes], mask
+
+    def _strip(self, samples: Array) -> bytes:
+        stored = samples.astype(samples.dtype.newbyteorder("<"), copy=False).tobytes()
+        return bytes(deflate_encode(stored)) if self._compress else stored
+
+
+class _Waiting:
+    """Strips in a temporary file, which is made only when the first comes."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+        self._size = 0
+
+    def put(self, strip: bytes) -> range:
+        if self._file is None:
+            from tempfile import TemporaryFile
+
+            self._file = TemporaryFile()  # noqa: SIM115
+        self._file.seek(start := self._size)
+        self._size += self._file.write(strip)
+        return range(start, self._size)
+
+    def get(self, place: range) -> bytes:
+        assert self._file is not None
+        self._file.seek(place.start)
+        return self._file.read(len(place))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+def _mask_bits(band: Array) -> bytes:
+    """A band's rows of a mask page. A pixel is real if any of its channels is."""
+    return np.packbits(~np.ma.getmaskarray(band).all(axis=2), axis=1).tobytes()

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from poolconv.pipeline.snapshots import Snapshot
-from poolconv.pipeline.walkthrough import Example, Walkthrough
+from poolconv.explaining.snapshots import Snapshot
+from poolconv.explaining.walkthrough import Example, Walkthrough
 from poolconv.views import phrases
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Group, Item, Moment, Rect
 from poolconv.views.figure.page import page
 from poolconv.views.figure.planes import Plane
+from poolconv.views.figure.scene import Scene, set_scene, wording_for
 from poolconv.views.figure.slides import layers_of
-from poolconv.views.figure.stage import Stage, set_stage, wording_for
 from poolconv.views.shading import scales
 
 # In milliseconds. A step's first windows are slow, so that there is time to read them.
@@ -27,29 +27,29 @@ def moments(walkthrough: Walkthrough) -> Iterator[Moment]:
         pair = slice(index, index + 2)
         before, after = snapshots[pair]
         before = before._replace(region_read=layer.region_read, winners=None)
-        stage = set_stage(names[pair], (before, _unmarked(after)), shades[pair])
-        scenes, won = [], list[Item]()
+        scene = set_scene(names[pair], (before, _unmarked(after)), shades[pair])
+        overlays, won = [], list[Item]()
         for example in tour:
-            won += _winners(stage, example)
-            pending = [item for plane in stage.after.planes for item in _pending(plane, example)]
-            scenes.append(Group("moment", [*pending, *won, *stage.showing(layer, example)]))
+            won += _winners(scene, example)
+            pending = [item for plane in scene.after.planes for item in _pending(plane, example)]
+            overlays.append(Group("moment", [*pending, *won, *scene.showing(layer, example)]))
 
         heading = phrases.step_label(layer.step)
         if len(layers) > 1:
             heading = f"Step {index + 1} of {len(layers)}: {heading}"
-        backdrop = page(heading, stage.items, later=scenes, wording=wording_for(layer, len(tour)))
+        backdrop = page(heading, scene.items, later=overlays, wording=wording_for(layer, len(tour)))
         pace = min(max(_STEP // len(tour), _FAST), _SLOW)
-        for number, scene in enumerate(scenes):
-            yield Moment(backdrop, scene, _SLOW if number < _SLOW_WINDOWS else pace)
+        for number, overlay in enumerate(overlays):
+            yield Moment(backdrop, overlay, _SLOW if number < _SLOW_WINDOWS else pace)
 
 
 def _unmarked(shown: Snapshot) -> Snapshot:
     return shown._replace(layer=None, region_read=None, winners=None)
 
 
-def _winners(stage: Stage, example: Example) -> list[Item]:
+def _winners(scene: Scene, example: Example) -> list[Item]:
     places = [calculation.window.winner for calculation in example.calculations]
-    plane = stage.before.planes[0]
+    plane = scene.before.planes[0]
     return [
         plane.winner(*place, in_all_channels=len(set(places)) == 1)
         for place in dict.fromkeys(places)

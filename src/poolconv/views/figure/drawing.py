@@ -54,7 +54,7 @@ class Rect(NamedTuple):
     dash: float = 0  # The length of each dash, and of each gap.
 
 
-class Line(NamedTuple):
+class Polyline(NamedTuple):
     role: str
     points: Sequence[Point]
     stroke: str
@@ -98,7 +98,7 @@ class Group(NamedTuple):
         return [item for item in self.walk() if item.role == role]
 
 
-Item: TypeAlias = Rect | Line | Text | Raster | Group
+Item: TypeAlias = Rect | Polyline | Text | Raster | Group
 
 
 class Drawing(NamedTuple):

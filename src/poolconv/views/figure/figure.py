@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from poolconv.errors import context
-from poolconv.pipeline.outputs import check_figure, figure_format
-from poolconv.pipeline.walkthrough import Walkthrough
+from poolconv.explaining.walkthrough import Walkthrough
+from poolconv.output.paths import check_figure, figure_format
 from poolconv.runtime.files import Destination
 from poolconv.views.figure.animation import moments
 from poolconv.views.figure.drawing import Drawing, Group, Moment, Text

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from poolconv.image.arrays import Array
-from poolconv.views.figure.drawing import Box, Group, Item, Line, Point, Raster, Rect, Text
+from poolconv.views.figure.drawing import Box, Group, Item, Point, Polyline, Raster, Rect, Text
 from poolconv.views.figure.lettering import width_of
 from poolconv.views.shading import tints_for
 
@@ -90,7 +90,7 @@ def arrow(start: Point, length: float) -> Group:
     tip = x + length
     barbs = [(tip - head, y - head), (tip, y), (tip - head, y + head)]
     return Group(
-        "arrow", [Line("shaft", [start, (tip, y)], FAINT, 4), Line("head", barbs, FAINT, 4)]
+        "arrow", [Polyline("shaft", [start, (tip, y)], FAINT, 4), Polyline("head", barbs, FAINT, 4)]
     )
 
 

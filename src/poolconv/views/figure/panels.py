@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolconv.pipeline.snapshots import Snapshot
+from poolconv.explaining.snapshots import Snapshot
 from poolconv.spelling import count, shared_digits, short, told_apart
 from poolconv.views import phrases
 from poolconv.views.figure import marks, pictures
 from poolconv.views.figure.drawing import Box, Group, Item, Raster, Rect, Text
 from poolconv.views.figure.lettering import LEADING, width_of, wrapped
-from poolconv.views.figure.pictures import Picture
+from poolconv.views.figure.pictures import Depiction
 from poolconv.views.figure.planes import NUMBER_SHARE, ink_on
-from poolconv.views.shading import UNSHADED, Scale
+from poolconv.views.shading import UNSHADED, ColourScale
 
 _BAR_WIDTH, _BAR_HEIGHT, _BAR_ROOM = 240, 24, 38
 _SPACE = 14
@@ -26,7 +26,7 @@ _SOME_CHANNELS = range(16)
 class Panel(NamedTuple):
     title: str
     shown: Snapshot
-    scale: Scale
+    scale: ColourScale
     box: Box
     focus: int = 0  # A channel that must be among those shown.
 
@@ -38,7 +38,7 @@ class Sizes(NamedTuple):
     caption: int = 25
 
 
-def draw_row(panels: Sequence[Panel], sizes: Sizes) -> tuple[list[Item], list[Picture]]:
+def draw_row(panels: Sequence[Panel], sizes: Sizes) -> tuple[list[Item], list[Depiction]]:
     """The boxes are equally high. Cells have one size, so that it shows how an image shrinks,
     unless that is too small for their numbers."""
     titles = [_title(panel, sizes.title) for panel in panels]
@@ -112,7 +112,7 @@ def _bar(panel: Panel, x: float, top: float, width: float, sizes: Sizes) -> Grou
     """An end that some values pass says so."""
     scale, shown = panel.scale, panel.shown
     box = Box(round(x - width / 2), round(top + 4), round(width), _BAR_HEIGHT)
-    ramp = Scale(0, 1, scale.ramp).shades(np.linspace(0, 1, 256)[None, :, None])
+    ramp = ColourScale(0, 1, scale.ramp).shades(np.linspace(0, 1, 256)[None, :, None])
     digits = 3 + shared_digits(scale[:2])
     low, high = short(scale.low, digits), short(scale.high, digits)
     low += " or less" if float(short(shown.least, digits)) < float(low) else ""

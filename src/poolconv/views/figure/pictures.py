@@ -3,12 +3,12 @@
 import math
 from typing import NamedTuple
 
+from poolconv.explaining.snapshots import Snapshot
 from poolconv.geometry import Shape
-from poolconv.pipeline.snapshots import Snapshot
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Group, Item, Text
 from poolconv.views.figure.planes import LEAST_CELL, MOST_CELLS, Plane, axes_of, draw_plane
-from poolconv.views.shading import Scale
+from poolconv.views.shading import ColourScale
 
 LARGEST_CELL = 132
 RULER = 36
@@ -20,7 +20,7 @@ _TILE_GAPS = 24, 8
 _FEW_MAPS = 12
 
 
-class Picture(NamedTuple):
+class Depiction(NamedTuple):
     group: Group
     box: Box  # All that it covers.
     planes: list[Plane]  # One, or one for each channel on a sheet.
@@ -67,7 +67,9 @@ def within_rulers(area: Box) -> Box:
     return Box(area.left + RULER, area.top + RULER, area.width - RULER, area.height - RULER)
 
 
-def draw_picture(shown: Snapshot, scale: Scale, area: Box, cell: int, focus: int) -> Picture:
+def draw_picture(
+    shown: Snapshot, scale: ColourScale, area: Box, cell: int, focus: int
+) -> Depiction:
     """In the middle of the area, with cells no larger than `cell`. A sheet includes `focus`."""
     if is_sheet(shown):
         return _sheet(shown, scale, area, focus)
@@ -75,9 +77,9 @@ def draw_picture(shown: Snapshot, scale: Scale, area: Box, cell: int, focus: int
     plane, box = _placed(shown, within_rulers(area) if cell else area, cell)
     group, plane = draw_plane(shown, slice(0, shown.colours), scale, plane)
     if not cell:
-        return Picture(Group("single", [group]), box, [plane])
+        return Depiction(Group("single", [group]), box, [plane])
     ruled = Box(box.left - RULER, box.top - RULER, box.width + RULER, box.height + RULER)
-    return Picture(Group("single", [group, *_rulers(shown, plane, box)]), ruled, [plane])
+    return Depiction(Group("single", [group, *_rulers(shown, plane, box)]), ruled, [plane])
 
 
 def _placed(shown: Snapshot, area: Box, cell: int) -> tuple[Plane, Box]:
@@ -113,7 +115,7 @@ def _rulers(shown: Snapshot, plane: Plane, padded: Box) -> list[Item]:
     ]
 
 
-def _sheet(shown: Snapshot, scale: Scale, area: Box, focus: int) -> Picture:
+def _sheet(shown: Snapshot, scale: ColourScale, area: Box, focus: int) -> Depiction:
     """As many channels as can still be made out."""
     count = min(shown.shape.channels, _MOST_MAPS)
     size, gap = _TILE_LABELS[count > _FEW_MAPS], _TILE_GAPS[count > _FEW_MAPS]
@@ -151,4 +153,4 @@ def _sheet(shown: Snapshot, scale: Scale, area: Box, focus: int) -> Picture:
         at = covered.left, covered.top - label / 2
         items += Text("channel", at, name, size, marks.FAINT, "start"), group
         planes.append(plane)
-    return Picture(Group("sheet", items), box, planes, first)
+    return Depiction(Group("sheet", items), box, planes, first)

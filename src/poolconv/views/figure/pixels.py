@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
-from poolconv.views.figure.drawing import Box, Drawing, Group, Line, Moment, Raster, Rect, Text
+from poolconv.views.figure.drawing import Box, Drawing, Group, Moment, Polyline, Raster, Rect, Text
 from poolconv.views.figure.lettering import font, in_ascii
 from poolconv.views.figure.marks import INKS, PAPER
 
@@ -87,7 +87,7 @@ class _Canvas:
             match item:
                 case Rect():
                     self._rect(item)
-                case Line():
+                case Polyline():
                     self._line(item)
                 case Text():
                     at = item.at[0] * self._zoom, round(item.baseline * self._zoom)
@@ -133,7 +133,7 @@ class _Canvas:
 
         self._smooth(box, colour, shape)
 
-    def _line(self, line: Line) -> None:
+    def _line(self, line: Polyline) -> None:
         xs, ys = zip(*line.points, strict=True)
         box = Box(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)).inset(-line.width)
         fine = self._zoom * _FINER

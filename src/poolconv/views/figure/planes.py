@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poolconv.explaining.snapshots import Snapshot
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array
-from poolconv.pipeline.snapshots import Snapshot
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Group, Item, Raster, Rect, Text
 from poolconv.views.figure.lettering import LEAST_SIZE, spelled_to_fit, width_of
-from poolconv.views.shading import Scale, colour, coverage
+from poolconv.views.shading import ColourScale, colour, coverage
 
 MOST_CELLS = 40  # A side, padding included.
 LEAST_CELL = 12
@@ -66,11 +66,13 @@ def ink_on(rgb: Array) -> str:
     return marks.INK if rgb @ (0.3, 0.6, 0.1) > 120 else marks.PAPER
 
 
-def draw_plane(shown: Snapshot, channels: slice, scale: Scale, plane: Plane) -> tuple[Group, Plane]:
+def draw_plane(
+    shown: Snapshot, channels: slice, scale: ColourScale, plane: Plane
+) -> tuple[Group, Plane]:
     """Returns the plane too, which now knows whether it has numbers."""
     values = shown.samples[:, :, channels]
     is_alpha = channels.start == shown.colours
-    shades = (Scale(0, shown.alpha or 1) if is_alpha else scale).shades(values)
+    shades = (ColourScale(0, shown.alpha or 1) if is_alpha else scale).shades(values)
     missing = np.zeros((len(values), values.shape[1]), bool)
     if shown.missing is not None:
         missing = np.asarray(shown.missing[:, :, channels].any(axis=2))

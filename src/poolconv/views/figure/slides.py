@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
+from poolconv.explaining.cells import Explanation
+from poolconv.explaining.snapshots import Snapshot
+from poolconv.explaining.walkthrough import Walkthrough
 from poolconv.geometry import Region
-from poolconv.pipeline.explain import Explanation
-from poolconv.pipeline.snapshots import Snapshot
-from poolconv.pipeline.walkthrough import Walkthrough
-from poolconv.planning.plan import Layer
+from poolconv.planning import Layer
 from poolconv.spelling import count, number
 from poolconv.views import phrases
 from poolconv.views.figure import marks, pictures
@@ -16,7 +16,7 @@ from poolconv.views.figure.drawing import Box, Drawing, Item
 from poolconv.views.figure.page import body, page
 from poolconv.views.figure.panels import Panel, Sizes, draw_row
 from poolconv.views.figure.planes import Plane
-from poolconv.views.figure.stage import overhang_wording, set_stage, window_marks, wording_for
+from poolconv.views.figure.scene import overhang_wording, set_scene, window_marks, wording_for
 from poolconv.views.figure.working import draw_working
 from poolconv.views.shading import scales
 
@@ -33,8 +33,8 @@ def steps_slide(walkthrough: Walkthrough) -> Drawing:
     snapshots, layers = walkthrough.snapshots, layers_of(walkthrough.snapshots)
     if len(layers) != 1:
         return _chain(walkthrough)
-    stage = set_stage((walkthrough.name, "Output"), snapshots, scales(snapshots, tints=True))
-    items = [*stage.items, *stage.showing(layers[0], walkthrough.highlights[0])]
+    scene = set_scene((walkthrough.name, "Output"), snapshots, scales(snapshots, tints=True))
+    items = [*scene.items, *scene.showing(layers[0], walkthrough.highlights[0])]
     return page(phrases.step_label(layers[0].step), items, wording=wording_for(layers[0]))
 
 
@@ -47,7 +47,7 @@ def explanation_slide(explanation: Explanation, snapshots: Sequence[Snapshot]) -
         channels = range(original.shape.channels)
     cell = explanation.calculations[-1].cell
     pair, focus = (original, snapshots[-1]), (channels[0], cell.channel)
-    stage = set_stage(("Original", "Output"), pair, (shades[0], shades[-1]), focus)
+    scene = set_scene(("Original", "Output"), pair, (shades[0], shades[-1]), focus)
     then = [f"Step {one.number}: {line}" for one in later for line in one.arithmetic.lines]
     if first.window.winner and first.number > 1:
         then.insert(0, f"(That place is in the result of step {first.number - 1}.)")
@@ -55,10 +55,10 @@ def explanation_slide(explanation: Explanation, snapshots: Sequence[Snapshot]) -
     is_rgb = snapshots[first.number].is_rgb
     origin, where = explanation.origin, f"step {first.number}: " if later else ""
     items = [
-        *stage.items,
-        *(item for plane in stage.before.planes_of(channels) for item in _origin(plane, origin)),
-        *stage.after.pixel_marks("result", *cell),
-        draw_working([first], stage.middle, is_rgb=is_rgb, then=then, where=where),
+        *scene.items,
+        *(item for plane in scene.before.planes_of(channels) for item in _origin(plane, origin)),
+        *scene.after.pixel_marks("result", *cell),
+        draw_working([first], scene.middle, is_rgb=is_rgb, then=then, where=where),
     ]
     depends = f"the cell, and the {count(origin.pixels, 'pixel')} that it depends on"
     if origin.pixels:
@@ -106,7 +106,7 @@ def _chain(walkthrough: Walkthrough) -> Drawing:
     ]
     panels = list(map(Panel, titles, snapshots, scales(snapshots, tints=True), boxes))
     items: list[Item] = []
-    drawn: list[pictures.Picture] = []
+    drawn: list[pictures.Depiction] = []
     for start in range(0, total, across):
         groups, row = draw_row(panels[start : start + across], Sizes(28, 22))
         items += groups

@@ -6,7 +6,7 @@ from typing import IO
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from poolconv.spelling import printable
-from poolconv.views.figure.drawing import Box, Drawing, Group, Item, Line, Raster, Rect, Text
+from poolconv.views.figure.drawing import Box, Drawing, Group, Item, Polyline, Raster, Rect, Text
 from poolconv.views.figure.marks import PAPER
 from poolconv.views.figure.pixels import stretched
 
@@ -46,7 +46,7 @@ def _add(parent: Element, item: Item) -> None:
                 stroke_width=item.stroke and item.width,
                 stroke_dasharray=item.dash or None,
             )
-        case Line():
+        case Polyline():
             points = " ".join(f"{x:.6g},{y:.6g}" for x, y in item.points)
             element(
                 "polyline", points=points, fill="none", stroke=item.stroke, stroke_width=item.width

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from poolconv.checking.contrast import Contrast
+from poolconv.checking.verdict import Verdict
 from poolconv.image.arrays import Array
-from poolconv.pipeline.check.contrast import Contrast
-from poolconv.pipeline.check.verdict import Verdict
 from poolconv.spelling import difference, number
 from poolconv.views import phrases
 from poolconv.views.figure import marks
@@ -12,9 +12,9 @@ from poolconv.views.figure.drawing import Box, Drawing, Item
 from poolconv.views.figure.lettering import LEADING, wrapped
 from poolconv.views.figure.page import body, page
 from poolconv.views.figure.panels import Panel, Sizes, draw_row, stacked
-from poolconv.views.figure.pictures import Picture
+from poolconv.views.figure.pictures import Depiction
 from poolconv.views.figure.planes import Plane
-from poolconv.views.shading import UNSHADED, Scale, common_scale
+from poolconv.views.shading import UNSHADED, ColourScale, common_scale
 
 _GAP, _SIZE = 48, 32
 _LEAST_SPOT = 4  # One pixel of a photograph would not be seen.
@@ -29,7 +29,7 @@ def verdict_slide(verdict: Verdict, shown: Contrast) -> Drawing:
     scale = common_scale([shown.ours, shown.theirs], tints=True)
     parts = [("Ours", shown.ours, scale), ("Theirs", shown.theirs, scale)]
     if shown.errors:
-        parts.append(("Theirs - ours", shown.errors, Scale(0, 1, UNSHADED)))
+        parts.append(("Theirs - ours", shown.errors, ColourScale(0, 1, UNSHADED)))
     pitch, focus = (area.width + _GAP) / len(parts), shown.worst.channel if shown.worst else 0
     panels = [
         Panel(*part, Box(area.left + n * pitch, top, pitch - _GAP, area.bottom - top), focus)
@@ -70,12 +70,12 @@ def _findings(verdict: Verdict) -> list[str]:
     if len(excerpt.ours) < min(size.shape.height for size in verdict.our_sizes):
         facts.append(f"Only rows {excerpt.top}..{excerpt.top + len(excerpt.ours) - 1} are shown.")
     if verdict.cause:
-        deeds = (f"{one.did} {one.where}".strip() for one in verdict.cause.rewrites)
+        deeds = (f"{one.variant.did} {one.where}".strip() for one in verdict.cause.rewrites)
         return [" ".join(facts), f"They {', and '.join(deeds)}."]
     return [" ".join(facts), *([] if verdict else ["No cause was found."])]
 
 
-def _differences(picture: Picture, differs: Array, *, fills: bool) -> list[Item]:
+def _differences(picture: Depiction, differs: Array, *, fills: bool) -> list[Item]:
     """Numbers are ringed. Without numbers, only the picture that it `fills` is marked."""
     items: list[Item] = []
     for channel, plane in enumerate(picture.planes, picture.first):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poolconv.explaining.cells import Calculation
 from poolconv.image.arrays import Array
-from poolconv.pipeline.explain import Calculation
 from poolconv.spelling import short
-from poolconv.steps.arithmetic import Window
+from poolconv.steps.step import Window
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Group, Item, Rect, Text
 from poolconv.views.figure.lettering import (
@@ -20,7 +20,7 @@ from poolconv.views.figure.lettering import (
 )
 from poolconv.views.figure.panels import stacked
 from poolconv.views.figure.planes import NUMBER_SHARE
-from poolconv.views.shading import Scale, colour, tints_for
+from poolconv.views.shading import ColourScale, colour, tints_for
 
 COLOURS = "red", "green", "blue"
 _SIZE, _LABEL_SIZE = 28, 24
@@ -33,7 +33,7 @@ _MOST_LINES = 9
 _PLAIN_SHARE = 0.84  # Of a cell's width, for a number that no mark surrounds.
 
 
-class _Table(NamedTuple):
+class _Numbers(NamedTuple):
     role: str
     label: str
     values: Array
@@ -41,7 +41,7 @@ class _Table(NamedTuple):
     window: Window | None = None  # Given if it shows that: with padding, gaps and the winner.
     plane: int = 0  # Of the window's channels.
     has_padding_values: bool = True
-    scale: Scale | None = None  # Given if shades stand for its numbers.
+    scale: ColourScale | None = None  # Given if shades stand for its numbers.
 
 
 def draw_working(
@@ -103,7 +103,7 @@ def _sentences(calculations: Sequence[Calculation]) -> list[str]:
     return sentences
 
 
-def _tables(calculations: Sequence[Calculation]) -> list[list[_Table]]:
+def _tables(calculations: Sequence[Calculation]) -> list[list[_Numbers]]:
     """In rows."""
     first = calculations[0]
     window, (_, weights, products, _) = first.window, first.arithmetic
@@ -113,16 +113,16 @@ def _tables(calculations: Sequence[Calculation]) -> list[list[_Table]]:
         labels = COLOURS if len(calculations) > 1 else ["window"]
         return [
             [
-                _Table("samples", label, one.window.samples[:, :, 0], "", one.window, 0, False)
+                _Numbers("samples", label, one.window.samples[:, :, 0], "", one.window, 0, False)
                 for label, one in zip(labels, calculations, strict=True)
             ]
         ]
     mixes = first.layer.step.mixes_channels and first.layer.input.channels > 1
     rows = [
         [
-            _Table("samples", label, window.samples[:, :, plane], "", window, plane),
-            _Table("kernel", "kernel", weights[:, :, plane], "x"),
-            _Table("products", "products", products[:, :, plane], "="),
+            _Numbers("samples", label, window.samples[:, :, plane], "", window, plane),
+            _Numbers("kernel", "kernel", weights[:, :, plane], "x"),
+            _Numbers("products", "products", products[:, :, plane], "="),
         ]
         for plane in range(len(first.inputs) if len(first.inputs) <= _MOST_INPUTS else 1)
         for label in [f"channel {first.inputs[plane]}" if mixes else "window"]
@@ -130,7 +130,7 @@ def _tables(calculations: Sequence[Calculation]) -> list[list[_Table]]:
     return rows if len(rows) > 1 else [rows[0][:2], rows[0][2:]]
 
 
-def _shaded(rows: list[list[_Table]]) -> list[list[_Table]]:
+def _shaded(rows: list[list[_Numbers]]) -> list[list[_Numbers]]:
     """The same tables for a window whose numbers would be too small. Each kind shares a scale."""
     scales = {
         role: tints_for(np.array([t.values for row in rows for t in row if t.role == role], float))
@@ -139,7 +139,7 @@ def _shaded(rows: list[list[_Table]]) -> list[list[_Table]]:
     return [[table._replace(scale=scales[table.role]) for table in row] for row in rows]
 
 
-def _cell_for(rows: list[list[_Table]], width: float, height: float) -> int:
+def _cell_for(rows: list[list[_Numbers]], width: float, height: float) -> int:
     if not rows:
         return 0
     down, across = rows[0][0].values.shape
@@ -148,16 +148,16 @@ def _cell_for(rows: list[list[_Table]], width: float, height: float) -> int:
     return max(int(min(wide, tall, _LARGEST_CELL)), 1)
 
 
-def _is_legible(rows: list[list[_Table]], cell: int) -> bool:
+def _is_legible(rows: list[list[_Numbers]], cell: int) -> bool:
     return all(_labels(table, cell)[1] >= LEAST_SIZE for row in rows for table in row)
 
 
-def _labels(table: _Table, cell: int) -> tuple[list[str], int]:
+def _labels(table: _Numbers, cell: int) -> tuple[list[str], int]:
     share = NUMBER_SHARE if table.window and table.window.winner else _PLAIN_SHARE
     return spelled_to_fit(table.values.ravel().tolist(), cell, share)
 
 
-def _arranged(rows: list[list[_Table]], box: Box, cell: int) -> list[Item]:
+def _arranged(rows: list[list[_Numbers]], box: Box, cell: int) -> list[Item]:
     """From the top of the box down."""
     if not rows:
         return []
@@ -177,7 +177,7 @@ def _arranged(rows: list[list[_Table]], box: Box, cell: int) -> list[Item]:
     return items
 
 
-def _table(table: _Table, frame: Box, cell: int) -> Group:
+def _table(table: _Numbers, frame: Box, cell: int) -> Group:
     window, values = table.window, table.values
     labels, size = _labels(table, cell)
     shades = table.scale.shades(values[:, :, None]) if table.scale else None

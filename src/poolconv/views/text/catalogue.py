@@ -6,7 +6,7 @@ from rich.cells import cell_len, set_cell_size
 
 from poolconv.spelling import printable
 from poolconv.steps.kernels import NAMED
-from poolconv.steps.tensors import Entry
+from poolconv.steps.tensors import Listing
 from poolconv.views.text.tables import View, table
 
 
@@ -25,7 +25,7 @@ def kernels_view(width: int) -> View:
     yield table(["Kernel", "Weights"], rows, width)
 
 
-def tensors_view(entries: Mapping[str, Entry]) -> View:
+def tensors_view(entries: Mapping[str, Listing]) -> View:
     """One line for each, never wrapped, so that a name can be searched for and copied."""
     rows = [("Tensor", "Shape", "Type")]
     rows += (

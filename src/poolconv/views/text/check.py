@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
-from poolconv.pipeline.check.comparison import Comparison
-from poolconv.pipeline.check.search import Cause
-from poolconv.pipeline.check.verdict import Verdict
+from poolconv.checking.comparison import Comparison
+from poolconv.checking.search import Cause
+from poolconv.checking.verdict import Verdict
 from poolconv.spelling import difference, number, printable
 from poolconv.views import phrases
+from poolconv.views.phrases import sentence
 from poolconv.views.text.explanation import explanation_view
-from poolconv.views.text.fitting import sentence
 from poolconv.views.text.tables import View
 
 _MOST_LISTED = 6
@@ -97,10 +97,12 @@ def _both(ours: Any, theirs: Any) -> str:
 
 def _cause(cause: Cause, width: int) -> Iterator[Text | str]:
     deeds = (
-        f"{one.where.capitalize()}, they {one.did}." if one.where else f"They {one.did}."
+        f"{one.where.capitalize()}, they {one.variant.did}."
+        if one.where
+        else f"They {one.variant.did}."
         for one in cause.rewrites
     )
-    remedies = " and ".join(dict.fromkeys(one.remedy for one in cause.rewrites))
+    remedies = " and ".join(dict.fromkeys(one.variant.remedy for one in cause.rewrites))
     for text in *deeds, f"With {remedies}, {phrases.agreement(cause.values)}.":
         yield from (Text(line, "bold") for line in sentence(printable(text), width))
     if cause.spelled:

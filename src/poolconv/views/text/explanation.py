@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
+from poolconv.explaining.cells import Calculation, Explanation
 from poolconv.geometry import Region
-from poolconv.pipeline.explain import Calculation, Explanation
 from poolconv.spelling import count, number
-from poolconv.steps.arithmetic import Window
+from poolconv.steps.step import Window
 from poolconv.views import phrases
-from poolconv.views.text.fitting import aligned, sentence
+from poolconv.views.phrases import aligned, sentence
 from poolconv.views.text.tables import View
 
 _MOST_SIDE = 15

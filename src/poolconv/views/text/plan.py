@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from rich.text import Text
 
 from poolconv.geometry import Axis, Sides
-from poolconv.planning.plan import Layer, Plan
-from poolconv.planning.sizes import lossless_sizes, smallest_input
+from poolconv.planning import Layer, Plan, lossless_sizes, smallest_input
 from poolconv.views import phrases
 from poolconv.views.text.tables import View, steps_table, unread_line
 
@@ -36,7 +35,7 @@ def _facts(layer: Layer) -> Iterator[tuple[str, str]]:
     if any(layer.padding):
         mode = layer.step.pad_mode
         yield "padding", ", ".join(phrases.padding(layer.padding)) + (f" ({mode})" if mode else "")
-        bottom, right = (min(max(a.slack, 0), a.after) for a in (layer.rows, layer.columns))
+        bottom, right = (min(max(a.leftover, 0), a.after) for a in (layer.rows, layer.columns))
         if unused := phrases.by_side(Sides(bottom=bottom, right=right)):
             yield "", f"of which no window reads {', '.join(unused)}"
     yield "dropped", phrases.loss(layer.dropped, layer.input)
@@ -58,9 +57,9 @@ def _on_each_axis(
 def _formula(axis: Axis) -> str:
     padding = f" + {axis.before} + {axis.after}" if axis.before or axis.after else ""
     span = f"({axis.dilation} x ({axis.size} - 1) + 1)" if axis.dilation > 1 else axis.size
-    rounding = "ceil" if axis.slack < 0 else "floor"
+    rounding = "ceil" if axis.leftover < 0 else "floor"
     formula = f"{rounding}(({axis.length}{padding} - {span}) / {axis.stride}) + 1 = {axis.output}"
-    refused = axis.ceil and axis.slack > 0
+    refused = axis.ceil and axis.leftover > 0
     return f"{formula} (one more would start past the last pixel)" if refused else formula
 
 

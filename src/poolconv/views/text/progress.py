@@ -6,7 +6,7 @@ import time
 from rich import progress
 from rich.text import Text
 
-from poolconv.views.text.console import plain_console
+from poolconv.views.text.tables import plain_console
 
 _REDRAW_SECONDS = 0.1
 

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from poolconv.batch.tally import Tally
+from poolconv.batch.runner import Tally
 from poolconv.spelling import count, printable
 from poolconv.views import phrases
 from poolconv.views.text.tables import View, clipping, missing, table

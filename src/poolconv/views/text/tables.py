@@ -1,14 +1,16 @@
-"""The report for one input."""
+"""The report for one input, and how any view becomes text, through Rich."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
 
 from rich import box
 from rich.cells import cell_len
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from poolconv.pipeline.report import Report
-from poolconv.planning.plan import Plan
+from poolconv.output.report import Report
+from poolconv.planning import Plan
 from poolconv.runtime.files import shown
 from poolconv.spelling import count, printable
 from poolconv.views import phrases
@@ -17,6 +19,7 @@ View = Iterator[Table | Text | str]  # A plain string is one line, printed as it
 
 _LEAST_FIRST_COLUMN = 14
 _MOST_RULED_STEPS = 8  # More are numbered instead, and set closely.
+ENDLESS = 10_000  # Views fit themselves; Rich would cut numbers to make them fit.
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[list[str]]], width: int) -> Table:
@@ -88,3 +91,17 @@ def clipping(low: int, high: int) -> View:
     if low or high:
         line = f"Clipped: {low} low and {high} high; a wider type (NPY, TIFF) or --range avoids it."
         yield Text(line, "yellow")
+
+
+def plain_console(file: TextIO, **settings: Any) -> Console:
+    """One that takes no text for markup."""
+    return Console(file=file, markup=False, highlight=False, emoji=False, **settings)
+
+
+def render(view: View, console: Console) -> str:
+    items = list(view)
+    console.width = ENDLESS
+    with console.capture() as captured:
+        for item in items:
+            console.print(item)
+    return captured.get()

@@ -7,12 +7,12 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
+from poolconv.explaining.snapshots import Snapshot
 from poolconv.image.arrays import Array
-from poolconv.pipeline.snapshots import Snapshot
 from poolconv.spelling import number, told_apart
 from poolconv.views import shading
-from poolconv.views.shading import Scale
-from poolconv.views.text.fitting import column_groups, sentence
+from poolconv.views.phrases import column_groups, sentence
+from poolconv.views.shading import ColourScale
 from poolconv.views.text.tables import View
 
 _RAMP = " .:-=+%#@"
@@ -72,7 +72,7 @@ def _legend(first: Snapshot, winner: str | None, unread: str | None) -> list[str
     return [meaning for meaning, is_used in marks if meaning and is_used]
 
 
-def _captions(ends: Sequence[tuple[str, Snapshot, Scale]]) -> list[str]:
+def _captions(ends: Sequence[tuple[str, Snapshot, ColourScale]]) -> list[str]:
     captions = []
     for name, shown, scale in ends:
         if shown.is_maps and shown.colours > 1:
@@ -105,7 +105,7 @@ def _numbers(shown: Snapshot, width: int) -> Iterator[Text]:
             yield Text.assemble(*(cell(row, column) for column in columns))
 
 
-def _pixels(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
+def _pixels(shown: Snapshot, scale: ColourScale, colour: bool) -> list[Text]:
     """Two characters to a pixel, which is about square."""
     rgb, unread = shading.to_rgb(shown, scale), shown.unread
     lines = [Text() for _ in rgb]
@@ -119,7 +119,7 @@ def _pixels(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
     return lines
 
 
-def _half_blocks(shown: Snapshot, scale: Scale, colour: bool) -> list[Text]:
+def _half_blocks(shown: Snapshot, scale: ColourScale, colour: bool) -> list[Text]:
     """Two pixels to a character, one above the other."""
     rgb, marked = shading.to_rgb(shown, scale), shown.unread_edges
     lines = []

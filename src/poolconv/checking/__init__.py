@@ -1,0 +1,1 @@
+"""Comparing a result with someone else's, and finding the cause of a difference."""

@@ -1,0 +1,170 @@
+"""The things that someone else may have done differently, each as a small rewrite of our steps.
+
+Each step gives its own variants. Those of reading the input and storing the result are here.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from poolconv.errors import PoolconvError
+from poolconv.image.arrays import Array
+from poolconv.planning import Plan
+from poolconv.steps import Activation, Quantize, Scale, Step
+from poolconv.steps.flip import as_bgr
+from poolconv.steps.step import Site, Variant
+
+# Where two causes give the same values, the earlier is named. Any other comes after these.
+CAUSES = ["flip-kernel", "transpose-kernel", "ceil", "count-padding", "padding", "pad-mode"]
+CAUSES += ["method", "stride", "channel-order", "layout", "scale", "bias", "activation"]
+CAUSES += ["rounding", "wrap"]
+_WEIGHT_WORK = 20  # Making a step anew loads each of its weights.
+
+
+class Rewrite(NamedTuple):
+    """One variant, at one place or at several. Place 0 is the input, and steps count from 1."""
+
+    variant: Variant
+    changes: Mapping[int, Variant]
+    where: str = ""  # Such as "in step 2", if that is in doubt.
+
+    @property
+    def resizes(self) -> bool:
+        return any(change.resizes for change in self.changes.values())
+
+    @property
+    def swaps_layout(self) -> bool:
+        return self.variant.cause == "layout"
+
+    def clashes_with(self, other: "Rewrite") -> bool:
+        """Whether both change the same thing. Two paddings or strides must be one habit."""
+        own, theirs = self.variant, other.variant
+        if self.resizes and own.cause == theirs.cause and own.remedy != theirs.remedy:
+            return True
+        pairs = (
+            (self.changes[at], other.changes[at]) for at in self.changes if at in other.changes
+        )
+        return any(a.arguments.keys() & b.arguments.keys() or (a.into and b.into) for a, b in pairs)
+
+
+class Rewriter:
+    """It lists the rewrites of a plan and makes their steps, and counts that as `work`."""
+
+    def __init__(self, plan: Plan, theirs: Array) -> None:
+        self._plan, self._storing = plan, _storing(np.asarray(theirs))
+        self._reusable = [None, *(step.reusable() for step in plan.steps), self._storing]
+        self._made: dict[tuple[int, ...], list[Step] | None] = {}
+        self.work = 0
+
+    def rewrites(self, agreed: int) -> Iterator[Rewrite]:
+        """Give all that there are after that many steps, the likelier first."""
+        steps = self._plan.steps
+
+        def order(found: tuple[int, Variant]) -> tuple[int, int]:
+            cause = found[1].cause
+            return CAUSES.index(cause) if cause in CAUSES else len(CAUSES), found[1].rank
+
+        suspects = [found for found in self._variants() if found[0] > agreed or not agreed]
+        for _, alike in groupby(sorted(suspects, key=order), order):
+            habits: dict[tuple[str, ...], list[Rewrite]] = {}
+            for place, variant in alike:
+                changes, is_step = {place: variant}, 0 < place <= len(steps)
+                if variant.next_arguments:
+                    changes[place + 1] = Variant("", "", "", variant.next_arguments)
+                yield (
+                    one := Rewrite(
+                        variant, changes, f"in step {place}" * (is_step and bool(steps[1:]))
+                    )
+                )
+                if is_step:
+                    habit = steps[place - 1].kind, variant.did, variant.remedy
+                    habits.setdefault(habit, []).append(one)
+            # Whoever has a convention mostly keeps to it.
+            for (kind, *_), several in habits.items():
+                if len(several) > 1:
+                    changes = {at: change for one in several for at, change in one.changes.items()}
+                    yield Rewrite(several[0].variant, changes, f"in each {kind}")
+
+    def rewritten(self, rewrites: Sequence[Rewrite]) -> list[Step]:
+        """Return the steps with these rewrites. Fails if no such steps can be made."""
+        steps, own = [], self._plan.steps
+        for place in range(len(own) + 2):
+            if changes := [one.changes[place] for one in rewrites if place in one.changes]:
+                if (key := tuple(map(id, changes))) not in self._made:
+                    self._made[key] = None  # Unless it can be made.
+                    self._made[key] = self._changed(place, changes)
+                if (made := self._made[key]) is None:
+                    raise PoolconvError("no such step can be made")
+                steps += made
+            elif 0 < place <= len(own):
+                steps.append(own[place - 1])
+        return steps
+
+    def _changed(self, place: int, changes: Sequence[Variant]) -> list[Step] | None:
+        step, is_own = self._reusable[place], 0 < place <= len(self._plan.layers)
+        arguments = {key: value for change in changes for key, value in change.arguments.items()}
+        into = next((change.into for change in changes if change.into), None)
+        after = [one for change in changes for one in change.after]
+        self.work += _WEIGHT_WORK * step.weight_count if step else 0
+        if step is None or not (arguments or into):  # Storing is spelled out only if it changes.
+            return [step, *after] if step and is_own else after
+        if not all(map(os.path.isfile, step.files)):
+            return None
+        step = step.replace(**arguments) if arguments else step
+        changed = into(step) if into else [step]
+        return [*changed, *after] if is_own else [*after, *changed]
+
+    def _variants(self) -> Iterator[tuple[int, Variant]]:
+        plan, steps = self._plan, self._plan.steps
+        for place, layer in enumerate(plan.layers, 1):
+            neighbours = steps[: place - 1], steps[place:]
+            site = Site(layer.rows, layer.columns, layer.input.channels, *neighbours)
+            yield from (
+                (place, one) for one in (self._reusable[place] or layer.step).variants(site)
+            )
+        yield from ((0, one) for one in _of_reading(plan))
+        yield from ((len(steps) + 1, one) for one in _of_storing(plan, self._storing))
+
+
+def _of_reading(plan: Plan) -> Iterator[Variant]:
+    yield from as_bgr(plan.input.channels, "read the image", "input", rank=1)
+    # To undo a first step that divides by 255 is to leave that step out.
+    yield from _other_ranges("input")[: 1 if plan.steps[:1] == [Scale("1/255")] else 2]
+
+
+def _of_storing(plan: Plan, storing: Quantize | None) -> Iterator[Variant]:
+    yield from as_bgr(plan.output.channels, "wrote the result", "output", rank=1)
+    did = "saved the axes in the other order (CHW for HWC, or the reverse)"
+    yield Variant("layout", did, "their values read in that order", resizes=True)
+    if not plan.mixes_channels:  # Feature maps have no white.
+        yield from _other_ranges("output")
+    relu = Activation("relu")
+    # Before or after a max, it is the same.
+    if [step for step in plan.steps if not step.picks_a_pixel][-1:] != [relu]:
+        yield Variant("activation", "added a ReLU at the end", "a ReLU there", after=[relu], rank=1)
+    if storing:
+        yield from storing.other_ways()
+
+
+def _other_ranges(end: str) -> list[Variant]:
+    ranges = ("1/255", "0..1", "0..255"), ("255", "0..255", "0..1")
+    return [
+        Variant(
+            "scale",
+            f"used {theirs} for the {end}, not {ours}",
+            f"the {end} times {factor}",
+            after=[Scale(factor)],
+            rank=1,
+        )
+        for factor, theirs, ours in ranges
+    ]
+
+
+def _storing(theirs: Array) -> Quantize | None:
+    """Return the step that made their values whole numbers, if they are."""
+    if theirs.dtype.kind != "f":
+        return Quantize(theirs.dtype.name)
+    return Quantize("int64") if (theirs == np.rint(theirs)).all() else None

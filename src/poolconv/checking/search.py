@@ -1,0 +1,164 @@
+"""The search for a cause: each convention, then each pair, on a few pixels and then on all."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, combinations
+from typing import NamedTuple
+
+from poolconv.checking.comparison import Comparison, Excerpt, Spot, Trial
+from poolconv.checking.expected import Expected, Size
+from poolconv.checking.probes import CALL_WORK, Prober, work_of
+from poolconv.checking.rewrites import Rewrite, Rewriter
+from poolconv.errors import PoolconvError, ReadError
+from poolconv.inputs import Input
+from poolconv.steps import STEPS, Step
+
+# The search may do as much as this many runs, and some seconds' work besides.
+_RUNS, _SPARE_WORK = 12, 4_000_000_000
+_MANY_STEPS = 8
+
+
+class Cause(NamedTuple):
+    """What they did, and the steps with which every value agrees."""
+
+    rewrites: tuple[Rewrite, ...]
+    steps: list[Step]
+    values: int
+    layout: str | None  # Given if theirs is to be read in another than was asked for.
+    is_repeatable: bool  # Whether steps and options alone can say it.
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(rewrite.variant.cause for rewrite in self.rewrites))
+
+    @property
+    def spelled(self) -> list[str] | None:
+        """Each is an option of `run` or `check`, less its dashes."""
+        layout = [f"layout {self.layout}"] if self.layout else []
+        return [*map(str, self.steps), *layout] if self.is_repeatable else None
+
+
+class Search:
+    """`is_complete` says whether it got through all the candidates."""
+
+    def __init__(
+        self,
+        input: Input,
+        steps: Sequence[Step],
+        expected: Expected,
+        tolerance: float | None,
+        trial: Trial,
+        excerpt: Excerpt,
+    ) -> None:
+        self._input, self._steps, self._expected = input, steps, expected
+        self._tolerance, self._ours = tolerance, trial.sizes
+        self._prober = Prober(input)
+        self._run_work = sum(
+            result.header.frame_count * work_of(layer, layer.output.pixels) + CALL_WORK
+            for result in trial.results
+            for layer in result.plan.layers
+        )
+        self._rewriter = Rewriter(trial.results[0].plan, excerpt.theirs)
+        self._spots: dict[str, list[Spot]] = {"hwc": [], "chw": []}
+        self.is_complete = True
+
+    def find(self, comparison: Comparison | None, agreed: int) -> Cause | None:
+        """The first steps, up to `agreed`, are known to be right."""
+        worst = comparison.worst if comparison else None
+        self._spots[self._expected.layout] += [worst] if worst else []
+        singles = list(self._rewriter.rewrites(agreed))
+        # Among so many candidates, some would give one odd value by chance. A slip is likelier.
+        in_pairs = not comparison or comparison.differing > 1
+        if comparison and sum(size.values for size in self._ours) == 1:
+            singles = [one for one in singles if not one.resizes]
+        if (
+            len(self._steps) - agreed > _MANY_STEPS
+        ):  # Time may run out, so habits of all steps come first.
+            singles.sort(key=lambda one: one.where.startswith("in step"))
+        for rewrites in chain(zip(singles), self._pairs(singles) if in_pairs else ()):
+            if self._prober.work + self._rewriter.work > _RUNS * self._run_work + _SPARE_WORK:
+                self.is_complete = False
+                break
+            try:
+                if cause := self._try(rewrites):
+                    return cause
+            except ReadError:
+                raise
+            except PoolconvError:
+                continue  # These steps cannot be run, so they did not run them.
+        return None
+
+    def _pairs(self, rewrites: list[Rewrite]) -> Iterator[tuple[Rewrite, ...]]:
+        # Where only one of a pair moves the windows, it must get the size right alone, and of those
+        # that move them alike, one will do.
+        distinct: dict[tuple[object, ...], int | None] = {self._windows(None): None}
+        for one in rewrites:
+            if one.resizes and self._has_their_size([one]):
+                distinct.setdefault(self._windows(one), id(one))
+        # Two that both make it larger cannot make it smaller, nor the reverse.
+        wanted = self._growth(self._expected.sizes)
+        growth = {id(one): self._growth(self._sizes([one])) for one in rewrites if one.resizes}
+        for pair in combinations(rewrites, 2):
+            resizing = [id(one) for one in pair if one.resizes]
+            if len(resizing) == 2:
+                first, second = (growth[one] for one in resizing)
+                is_promising = first * second <= 0 or first == wanted
+            else:
+                is_promising = not resizing or resizing[0] in distinct.values()
+            if is_promising and not pair[0].clashes_with(pair[1]):
+                yield pair
+
+    def _growth(self, sizes: Sequence[Size] | None) -> int:
+        """1 or -1 if these have more or fewer values than ours, else 0."""
+        ours, others = (
+            sum(size.values for size in some) for some in (self._ours, sizes or self._ours)
+        )
+        return (others > ours) - (others < ours)
+
+    def _windows(self, rewrite: Rewrite | None) -> tuple[object, ...]:
+        """A rewrite that does more than set keys is like no other."""
+        if rewrite and (rewrite.swaps_layout or any(c.into for c in rewrite.changes.values())):
+            return (id(rewrite),)
+        return self._prober.windows(self._rewriter.rewritten([rewrite] if rewrite else []))
+
+    def _try(self, rewrites: tuple[Rewrite, ...]) -> Cause | None:
+        self._prober.work += CALL_WORK
+        if not self._has_their_size(rewrites):
+            return None
+        steps, layout = self._rewriter.rewritten(rewrites), self._layout(rewrites)
+        if not all(self._prober.may_fit(steps, spot) for spot in self._spots[layout]):
+            return None
+        self._prober.work += self._run_work
+        trial = Trial(self._input, steps, self._expected, self._tolerance)
+        if not self._expected.fits(trial.sizes, layout):
+            return None
+        if spot := trial.first_difference(layout):
+            self._spots[layout].insert(0, spot)  # What refutes one candidate refutes its like.
+            return None
+        is_repeatable = all(step.kind in STEPS for step in steps)
+        other = None if layout == self._expected.layout else layout
+        if other:  # The option would move the axes of an input array too, and reshapes nothing.
+            has_axes = (self._input.images[0].header.ndim or 0) > 2
+            is_repeatable &= not has_axes and trial.sizes != self._expected.sizes
+        return Cause(
+            rewrites, steps, sum(size.values for size in trial.sizes), other, is_repeatable
+        )
+
+    def _has_their_size(self, rewrites: Sequence[Rewrite]) -> bool:
+        sizes = self._sizes(rewrites)
+        return sizes is not None and self._expected.fits(sizes, self._layout(rewrites))
+
+    def _sizes(self, rewrites: Sequence[Rewrite]) -> list[Size] | None:
+        """None if the steps do not fit the image."""
+        sizes, first = [], 0
+        try:
+            steps = self._rewriter.rewritten([one for one in rewrites if one.resizes])
+            for frames, _ in self._ours:
+                sizes.append(Size(frames, self._prober.output(steps, first)))
+                first += frames
+        except PoolconvError:
+            return None
+        return sizes
+
+    def _layout(self, rewrites: Sequence[Rewrite]) -> str:
+        swaps = any(one.swaps_layout for one in rewrites)
+        return self._expected.other_layout if swaps else self._expected.layout

@@ -1,0 +1,232 @@
+"""An image that is computed from another, a tile at a time. Nothing else runs a chain.
+
+Reading, computing and encoding overlap: threads take turns to read a band's input, and each then
+computes its own band and works on it while it is in cache.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from poolconv.engine.rounding import Counts, Rounding
+from poolconv.engine.tiles import Chain, Stage, Tile, fuse
+from poolconv.engine.values import Values
+from poolconv.image.arrays import Array, DType, cut
+from poolconv.image.header import Header
+from poolconv.image.image import Bands, Frame, Image, SlidingFrame, WholeFrame, by_frame, hold
+from poolconv.runtime.threads import Outcome, ordered_map, shared_map
+
+_BYTES_UNDER_WAY = 24 << 20  # For all the bands that threads work on at once.
+_UFUNC_BUFFER = 512  # With the default, NumPy copies rows shorter than 4096 samples before adding.
+
+
+class Computed(Image):
+    """A source after some chains, stored by a rounding. By default it has the values themselves."""
+
+    seekable = False
+
+    def __init__(
+        self,
+        source: Image,
+        chains: Sequence[Chain],
+        rounding: Rounding | None = None,
+        header: Header | None = None,
+    ) -> None:
+        self.source, self.chains, self._chain = source, chains, chains[-1]
+        self._earlier = _intermediate(source, chains[:-1]) if len(chains) > 1 else None
+        self._input = self._earlier or source
+        self.values = values = self._chain.values
+        self._rounding = rounding or Rounding.none(values)
+        shape, dtype, frames = self._chain.output, self._rounding.dtype, source.header.frames
+        self.header = header or Header(shape, dtype, frames, values.alpha, masked=values.missing)
+        self._counts, self.frames_done = Counts(), 0
+
+    @staticmethod
+    def of(
+        source: Image, values: Values, stages: Sequence[Stage], *, divided: bool = True
+    ) -> Computed:
+        """Take a source that has these values through some stages. Unless the result is `divided`,
+        its fractions stay numerators, for further stages."""
+        chains = fuse(source.header.shape, values, stages, source.seekable)
+        return Computed(source, chains, None if divided else Rounding.deferred(chains[-1].values))
+
+    @property
+    def counts(self) -> Counts:
+        """The samples that were clipped in any of its chains so far, and those that are missing."""
+        earlier = self._earlier.counts._replace(missing=0) if self._earlier else Counts()
+        return self._counts.plus(earlier)
+
+    def frames(self, threads: int) -> Iterator[Frame]:
+        for duration, bands in self.bands(lambda band: band, threads):
+            frame = SlidingFrame(bands)
+            frame.duration = duration
+            yield frame
+            frame.finish()
+
+    def bands(
+        self, work: Callable[[Array], Outcome], threads: int, rows: int | None = None
+    ) -> Bands[Outcome]:
+        height, *across = self._chain.output
+        if rows and min(rows, height) != self._chain.tile_size[0]:
+            return super().bands(work, threads, rows)
+        return self._stored(
+            lambda _, band: self._rounding.empty((len(band), *across)), work, threads
+        )
+
+    def array(self, threads: int = 1) -> Array:
+        out = self._rounding.empty((self.header.frame_count, *self._chain.output))
+        for _, bands in self._stored(lambda frame, band: out[frame, cut(band)], len, threads):
+            sum(bands)
+        return out
+
+    def region(
+        self, rows: range, columns: range, threads: int = 1, *, in_tiles: bool = True
+    ) -> Array:
+        """The last digit of a float can depend on its tile. So the region is cut from the tiles
+        that a whole run computes, unless `in_tiles` is off, which is quicker for a few pixels."""
+        chain = self._chain
+        tiles = chain.tiles(rows, columns) if in_tiles else [(rows, columns)]
+        covered, needed = _bounds(tiles), _bounds([chain.needs(tile) for tile in tiles])
+        block = self._input.region(*needed, threads)
+        out = self._rounding.empty((*map(len, covered), chain.output.channels))
+        _Band(chain, block, _corner(needed), tiles, threads).map(self._storing(out, covered))
+        return out[cut(rows, covered[0].start), cut(columns, covered[1].start)]
+
+    def frame(self, number: int) -> Image:
+        return Computed(self.source.frame(number), self.chains, self._rounding)
+
+    def stored_as(self, dtype: DType | None) -> Computed:
+        """Return it rounded and clipped into a type, if one is given."""
+        rounding = self._rounding if dtype is None else self._rounding._replace(dtype=dtype)
+        return Computed(self.source, self.chains, rounding)
+
+    def each_band(self, work: Callable[[int, _Band], Outcome], threads: int) -> Bands[Outcome]:
+        """Call `work` with the number of each band's frame, and the band that is to be computed.
+
+        Threads share the bands. Where those are few or huge, they share each band's tiles.
+        """
+        chain, frames = self._chain, self.header.frames
+        output_bytes = chain.tile_size[0] * math.prod(chain.output[1:]) * self.header.dtype.itemsize
+        band_bytes = chain.input_row_bytes * len(chain.bands[0][1]) + output_bytes
+        side_by_side = min(threads, max(_BYTES_UNDER_WAY // band_bytes, 1))
+        if frames == 1:
+            side_by_side = min(side_by_side, len(chain.bands))
+
+        def read(number: int, frame: Frame) -> Iterator[tuple[float | None, int, _Band]]:
+            """Here the demand for rows reaches the decoder."""
+            if chain.held == chain.input:
+                frame = hold(frame, chain.input.height)
+            for rows, needed in chain.bands:
+                block, tiles = frame.read(needed), chain.tiles(rows)
+                if rows.stop == chain.output.height:
+                    frame.finish()  # So that a damaged frame never goes out whole.
+                band = _Band(chain, block, (needed.start, 0), tiles, threads // side_by_side)
+                yield frame.duration, number, band
+
+        def outcomes() -> Iterator[tuple[float | None, Outcome]]:
+            numbered = enumerate(self._input.frames(threads))
+            # Running on into the next frame would hold two.
+            is_large = chain.input_row_bytes * chain.held.height > _BYTES_UNDER_WAY
+            for group in ([one] for one in numbered) if is_large else [numbered]:
+                yield from ordered_map(
+                    lambda item: (item[0], work(*item[1:])),
+                    (item for one in group for item in read(*one)),
+                    side_by_side,
+                    caller_works=frames is not None,
+                )
+
+        return by_frame(outcomes(), len(chain.bands))
+
+    def _stored(
+        self, room: Callable[[int, range], Array], work: Callable[[Array], Outcome], threads: int
+    ) -> Bands[Outcome]:
+        """Round each band into the `room` for that frame and those rows, and do `work` on it."""
+
+        def store(frame: int, band: _Band) -> tuple[Outcome, Counts]:
+            first = band.tiles[0]
+            counts = band.map(self._storing(out := room(frame, first[0]), first))
+            return work(out), reduce(Counts.plus, counts)
+
+        def tallied(bands: Iterator[tuple[Outcome, Counts]]) -> Iterator[Outcome]:
+            for outcome, counts in bands:
+                self._counts = self._counts.plus(counts)
+                yield outcome
+
+        for duration, bands in self.each_band(store, threads):
+            self.frames_done += 1
+            yield duration, tallied(bands)
+
+    def _storing(self, out: Array, first: Tile) -> Callable[[Tile, Array], Counts]:
+        """Return a function that rounds a tile into `out`, which begins where `first` does."""
+        top, left = _corner(first)
+        return lambda tile, block: self._rounding.store(
+            block, self.values, out[cut(tile[0], top), cut(tile[1], left)]
+        )
+
+
+class _Band:
+    """Some tiles that are yet to be computed, with a block of input that has that corner."""
+
+    def __init__(
+        self, chain: Chain, block: Array, corner: tuple[int, int], tiles: list[Tile], threads: int
+    ) -> None:
+        self._chain, self._block, self._corner = chain, block, corner
+        self.tiles, self._threads = tiles, threads
+
+    def map(self, use: Callable[[Tile, Array], Outcome]) -> list[Outcome]:
+        """Compute each tile, and `use` it while it is in cache."""
+
+        def compute(tile: Tile) -> Any:
+            with np.errstate(all="ignore"):  # Infinity and NaN are results here, not accidents.
+                np.setbufsize(_UFUNC_BUFFER)
+                return use(tile, self._chain.compute(self._block, self._corner, tile))
+
+        return shared_map(compute, self.tiles, self._threads)
+
+
+class _Pooled(Image):
+    """A global pool. It is put together from each tile's share, so no frame is ever held."""
+
+    def __init__(self, source: Computed, pool: Stage) -> None:
+        self._source, self._pool = source, pool
+        self.header = source.header._replace(shape=pool.output, dtype=pool.operation.values.dtype)
+
+    @property
+    def counts(self) -> Counts:
+        return self._source.counts
+
+    def frames(self, threads: int) -> Iterator[Frame]:
+        fold, patch = self._pool.operation.fold, self._pool.patch(range(1), range(1))
+        assert fold is not None
+        for duration, bands in self._source.each_band(
+            lambda _, band: band.map(lambda _, block: fold.over_tile(block)), threads
+        ):
+            with np.errstate(all="ignore"):
+                pixel = fold.over_shares((share for band in bands for share in band), patch)
+            yield WholeFrame.of(pixel, duration)
+
+
+def _intermediate(source: Image, chains: Sequence[Chain]) -> Computed | _Pooled:
+    """Return the image after some chains and the last one's ending, as the next chain reads it."""
+    ending = chains[-1].ending
+    rounding = (ending and ending.operation.rounding) or Rounding.deferred(chains[-1].values)
+    image = Computed(source, chains, rounding)
+    return _Pooled(image, ending) if ending and ending.operation.fold else image
+
+
+def _corner(tile: Tile) -> tuple[int, int]:
+    return tile[0].start, tile[1].start
+
+
+def _bounds(tiles: Sequence[Tile]) -> Tile:
+    """Return the rows and columns that span all these tiles."""
+    rows, columns = (
+        range(min(span.start for span in spans), max(span.stop for span in spans))
+        for spans in zip(*tiles, strict=True)
+    )
+    return rows, columns

@@ -1,0 +1,28 @@
+"""What a step hands to the engine."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from poolconv.engine.rounding import Rounding
+from poolconv.engine.values import Values
+from poolconv.engine.windows import Patch
+from poolconv.image.arrays import Array, DType
+
+if TYPE_CHECKING:
+    from poolconv.engine.folds import Fold
+
+
+class Operation(NamedTuple):
+    """A step made ready for one type of input. It never writes into the block that it is given."""
+
+    compute: Callable[[Array, Patch], Array]
+    values: Values  # Of its result.
+    work_bytes: int  # Of memory for each input sample, by which tiles are sized.
+    groups: int | None = None  # Given if it mixes channels: within this many equal groups.
+    takes_masks: bool = False  # Whether it sees to missing samples itself.
+    rounding: Rounding | None = None  # Given if it only stores its input in another type.
+    fold: "Fold | None" = None  # Given for a pool whose window can be put together from parts.
+
+    @classmethod
+    def folding(cls, fold: "Fold", result: Values, work: DType) -> "Operation":
+        return cls(fold.over_windows, result, work.itemsize, takes_masks=True, fold=fold)

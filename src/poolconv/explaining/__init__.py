@@ -1,0 +1,1 @@
+"""Looking into the steps: the arithmetic behind one cell, and snapshots for figures."""

@@ -1,1 +1,0 @@
-"""PBM, PGM, PPM, PAM and PFM."""

@@ -1,1 +1,0 @@
-"""Comparing with someone else's result, and finding why it differs. Start at `verdict.judge`."""

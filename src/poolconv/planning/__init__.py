@@ -1,1 +1,0 @@
-"""Steps bound to a size: every output size and every lost pixel, without NumPy."""
