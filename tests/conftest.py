@@ -8,7 +8,9 @@ from support import SAMPLES
 from poolconv import result
 from poolconv.cli.main import run
 from poolconv.engine import tiles
+from poolconv.formats.reader import reader_of
 from poolconv.formats.registry import FORMATS
+from poolconv.formats.writer import writer_of
 from poolconv.runtime.process import computing
 
 
@@ -53,8 +55,8 @@ class Cli:
 def formats_loaded():
     """A module that is first imported while a test has changed a constant would keep the change."""
     for format in FORMATS.values():
-        format.reader()
-        format.writer()
+        reader_of(format)
+        writer_of(format)
 
 
 @pytest.fixture(autouse=True)

@@ -9,9 +9,9 @@ from graphlib import TopologicalSorter
 import pytest
 from support import ROOT
 
-from poolconv.formats.reader import Reader
+from poolconv.formats.reader import Reader, reader_of
 from poolconv.formats.registry import FORMATS
-from poolconv.formats.writer import Writer
+from poolconv.formats.writer import Writer, writer_of
 from poolconv.steps import STEPS
 
 PACKAGE = ROOT / "src" / "poolconv"
@@ -19,7 +19,7 @@ PACKAGE = ROOT / "src" / "poolconv"
 LAYERS = [
     {"errors", "spelling", "ratios", "notebooks"},
     {"geometry", "options", "runtime"},
-    {"limits", "grids"},
+    {"limits", "grids", "placement"},
     {"image"},
     {"engine", "formats"},
     {"steps", "inputs"},
@@ -50,12 +50,16 @@ def name_of(path):
     )
 
 
+NAMES = set(map(name_of, PACKAGE.rglob("*.py")))
+
+
 def imported_by(path):
     """Every module that it may import, late or only for types too."""
     found = set()
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom):
-            found |= {node.module, *(f"{node.module}.{one.name}" for one in node.names)}
+            parts = {f"{node.module}.{one.name}" for one in node.names}
+            found |= {part if part in NAMES else node.module for part in parts}
     return found - {name_of(path)}
 
 
@@ -99,6 +103,6 @@ def test_a_steps_keys_are_its_arguments_and_are_documented(step):
 
 @pytest.mark.parametrize("format", FORMATS.values(), ids=FORMATS)
 def test_a_format_names_a_whole_reader_and_writer(format):
-    for found, protocol in (format.reader(), Reader), (format.writer(), Writer):
+    for found, protocol in (reader_of(format), Reader), (writer_of(format), Writer):
         assert issubclass(found, protocol)
         assert not inspect.isabstract(found)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from poolconv.errors import PoolconvError, option
-from poolconv.geometry import AxisMap, Mirror, Placement
 from poolconv.image.arrays import FLOAT32, Array
 from poolconv.image.layouts import Layout
 from poolconv.image.nodata import as_sample
-from poolconv.planning import Plan, placement
+from poolconv.placement import AxisMap, Placement
+from poolconv.planning import Plan
 
 # Attributes that speak of the values' scale, and those that speak of the input's own samples.
 _OF_SCALE = ("scale_factor", "add_offset", "scales", "offsets", "units", "valid_")
@@ -23,7 +23,7 @@ def as_data_array(
     result: Array, source: Any, layout: Layout, nodata: float | None, plan: Plan, *, is_typed: bool
 ) -> Any:
     """`result` has the source's axes already. It `is_typed` if its type was asked for."""
-    axes, moves = layout.axes, placement(plan, Mirror())
+    axes, moves = layout.axes, plan.placement()
     old = {axis: name for axis, name in zip(axes, source.dims, strict=True) if axis in "yxc"}
     new = {"y": "y", "c": "c"} | old
     if moves.transposed:  # The ground stays where it is, so the rows are now its columns.

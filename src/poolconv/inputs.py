@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 from poolconv.errors import context
-from poolconv.formats.reader import Reader, corrupt, decoding
+from poolconv.formats.reader import Reader, corrupt, decoding, reader_of
 from poolconv.formats.registry import FORMATS, HEAD_BYTES, recognise, suffix_of
 from poolconv.formats.side_files import SideFiles
 from poolconv.formats.source import Source
@@ -103,7 +103,7 @@ class Input:
                 source.spool()
             self.format = format = recognise(source.peek(HEAD_BYTES), suffix_of(path))
             side_files = format.side_files(path)
-            self._readers.append(format.reader()(source, format, self.options, side_files))
+            self._readers.append(reader_of(format)(source, format, self.options, side_files))
         except BaseException:
             source.close()
             raise

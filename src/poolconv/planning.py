@@ -5,30 +5,20 @@ The engine and every report read this one plan. It needs no NumPy.
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass
 from math import prod
 from numbers import Integral
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from poolconv.errors import PoolconvError, UsageError, context, option
-from poolconv.geometry import (
-    Axis,
-    AxisMap,
-    Loss,
-    Mirror,
-    Pair,
-    Placement,
-    Region,
-    Shape,
-    Sides,
-    mirrored,
-    ones,
-)
+from poolconv.geometry import Axis, Loss, Mirror, Pair, Region, Shape, Sides, mirrored, ones
 from poolconv.limits import Limits
 from poolconv.notebooks import mime_bundle
 from poolconv.runtime.process import cached_property
 from poolconv.spelling import count
 from poolconv.steps import Step, as_steps
+
+if TYPE_CHECKING:
+    from poolconv.placement import Placement
 
 SEARCH_DISTANCE = 4096
 
@@ -69,10 +59,15 @@ class Layer(NamedTuple):
         return Region(self.input, self.rows.pixels_read(rows), self.columns.pixels_read(columns))
 
 
-@dataclass(frozen=True, repr=False)
 class Plan:
-    input: Shape
-    layers: tuple[Layer, ...]
+    def __init__(self, input: Shape, layers: tuple[Layer, ...]) -> None:
+        self.input, self.layers = input, layers
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Plan) and (self.input, self.layers) == (other.input, other.layers)
+
+    def __hash__(self) -> int:
+        return hash((self.input, self.layers))
 
     @property
     def output(self) -> Shape:
@@ -106,6 +101,14 @@ class Plan:
         for layer in reversed(self.layers):
             outputs = layer.trace(outputs)
         return outputs
+
+    def placement(self, upright: Mirror = Mirror()) -> "Placement":
+        """Place the output on the stored picture, which the `upright` flip made the input."""
+        from poolconv.placement import placement
+
+        height, width, _ = upright.turn(self.input)
+        layers = ((layer.rows, layer.columns, layer.step.mirror) for layer in self.layers)
+        return placement([(Axis(height), Axis(width), upright), *layers])
 
     def first(self, steps: int) -> "Plan":
         return Plan(self.input, self.layers[:steps])
@@ -188,28 +191,6 @@ def _check_fits(rows: Axis, columns: Axis, steps: list[Step]) -> None:
             f"its {Shape(rows.span, columns.span)} window is larger than its {padded} input{note}; "
             f"these steps need an image of at least {smallest_input(steps)}"
         )
-
-
-def placement(plan: Plan, upright: Mirror) -> Placement:
-    """`upright` is the flip that made the stored picture the plan's input."""
-    whole = _of_flip(upright, upright.turn(plan.input))
-    for layer in plan.layers:
-        windows = Placement(_of_windows(layer.columns), _of_windows(layer.rows))
-        mirror = layer.step.mirror
-        whole = whole.then(windows).then(_of_flip(mirror, mirror.turn(layer.output)))
-    return whole
-
-
-def _of_windows(axis: Axis) -> AxisMap:
-    return AxisMap(axis.stride, (axis.span - axis.stride) / 2 - axis.before)
-
-
-def _of_flip(mirror: Mirror, before: Shape) -> Placement:
-    return Placement(
-        AxisMap(-1, before.width) if mirror.columns else AxisMap(),
-        AxisMap(-1, before.height) if mirror.rows else AxisMap(),
-        mirror.transpose,
-    )
 
 
 def smallest_input(steps: Sequence[Step]) -> Shape:

@@ -1,6 +1,5 @@
 """Finding the inputs, and pairing each with its output, before anything is written."""
 
-import json
 import os
 import re
 import sys
@@ -9,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from poolconv.errors import UsageError, excerpt
@@ -25,8 +23,10 @@ class Found(NamedTuple):
 def split_list(data: bytes, null: bool) -> list[str]:
     if null:
         return [os.fsdecode(name) for name in data.split(b"\0") if name]
+    from json import detect_encoding
+
     try:
-        text = data.decode(json.detect_encoding(data), "surrogateescape")
+        text = data.decode(detect_encoding(data), "surrogateescape")
     except UnicodeError:
         raise UsageError("the list of files is not text; if its names end in NUL, add -0") from None
     if "\0" in text:
@@ -54,6 +54,8 @@ class Discovery:
 
     def add_listed(self, paths: Sequence[str]) -> None:
         """Relative paths are mirrored as listed; any others, from the folder that they share."""
+        from pathlib import Path
+
         output = os.path.join(os.path.realpath(self.output_folder), "")
         outside = [path for path in paths if not os.path.realpath(path).startswith(output)]
         if outside:  # Otherwise the output folder merely encloses the data set.
@@ -75,10 +77,12 @@ class Discovery:
                 yield source, message
 
     def _add_folder(self, root: str, name: str) -> None:
-        output, real = identity(self.output_folder), Path(root).resolve()
+        output, above = identity(self.output_folder), [os.path.realpath(root)]
+        while (parent := os.path.dirname(above[-1])) != above[-1]:
+            above.append(parent)
         if identity(root) == output:
             raise UsageError(f"the output folder {root} is also an input; name another with -o")
-        waiting = [(root, name, {identity(str(path)) for path in (real, *real.parents)})]
+        waiting = [(root, name, set(map(identity, above)))]
         while waiting:
             folder, prefix, ancestors = waiting.pop()
             for child in reversed(self._scan(folder, prefix)):

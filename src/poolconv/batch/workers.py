@@ -15,7 +15,7 @@ from poolconv.errors import PoolconvError
 from poolconv.runtime import process
 from poolconv.runtime.threads import Item, Outcome
 
-_CHUNK = 8
+_LARGEST_CHUNK = 32
 _CHUNKS_AHEAD = 8  # For each worker, so that none waits while one file is slow.
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
@@ -27,8 +27,7 @@ def process_map(
     # A forked worker has its imports already, but only Linux forks safely.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(count, context, _start_worker)
-    chunks = (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
-    futures = (pool.submit(_work_through, work, chunk) for chunk in chunks)
+    futures = (pool.submit(_work_through, work, chunk) for chunk in _chunks(items, count))
     try:
         with _signals_held():  # A worker must not be stopped before it is ready to be.
             queue = deque(islice(futures, count * _CHUNKS_AHEAD))
@@ -45,6 +44,15 @@ def process_map(
             worker.join()  # By then it has removed its unfinished file.
         # The pool would wait for ever for the rest of a result that a worker was sending.
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _chunks(items: Sequence[Item], workers: int) -> Iterator[Sequence[Item]]:
+    """Large chunks cost less to send. They shrink towards the end, so that all finish together."""
+    start = 0
+    while left := len(items) - start:
+        size = min(-(-left // (4 * workers)), _LARGEST_CHUNK)
+        yield items[start : start + size]
+        start += size
 
 
 def _work_through(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:

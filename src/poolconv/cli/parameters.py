@@ -197,7 +197,7 @@ RUNNING = [
     ),
     _choice("compression", "Default: fast."),
     *READING,
-    _flag("-r", "--recursive", help="Discovery subfolders too, and mirror them."),
+    _flag("-r", "--recursive", help="Search subfolders too, and mirror them."),
     _valued("--files-from", metavar="FILE|-", type=PATH, help="Read input names, one a line."),
     _flag("-0", "--null", help="Those names end in NUL, as from find -print0."),
     JOBS,

@@ -20,7 +20,8 @@ from poolconv.planning import Layer
 from poolconv.result import Result
 from poolconv.runtime.threads import thread_count
 from poolconv.spelling import number as spelled
-from poolconv.steps.step import Arithmetic, Census, Window
+from poolconv.steps.step import Arithmetic
+from poolconv.steps.window import Census, Window
 
 Read = Callable[[range, range], Array]  # Gives some rows and columns of an image.
 
@@ -133,7 +134,7 @@ def calculate(
     if values.missing:
         missing = patch.windows(patch.pad(np.ma.getmaskarray(block)))[0, 0][:, :, channels]
     with np.errstate(all="ignore"):
-        tally = Census().plus(samples[real] if missing is None else samples[real][~missing[real]])
+        census = Census().plus(samples[real] if missing is None else samples[real][~missing[real]])
     window = Window(
         rows,
         columns,
@@ -145,7 +146,7 @@ def calculate(
         channel=cell.channel,
         channels=layer.output.channels,
         value=result[0, 0, cell.channel],
-        tally=tally,
+        census=census,
     )
     return _set_out(
         number, layer, cell, result[0, 0], channels, window, _shows_through(block, values)
@@ -165,13 +166,13 @@ def _calculate_global(
     """As `calculate`, while the window streams by."""
     pixel, values = after.array(threads)[0, 0, 0], before.values
     value, channel = pixel[cell.channel], slice(cell.channel, cell.channel + 1)
-    corner, tally, top, shows_through = [], Census(), 0, False
+    corner, census, top, shows_through = [], Census(), 0, False
     winner: tuple[int, int] | None = None
     for band in before.all_bands(threads):
         samples, _, _, counted = Validity.of(band, values.divided(), omit_nan=False)
         own = samples[:, :, channel]
         with np.errstate(all="ignore"):
-            tally = tally.plus(np.ma.compressed(band[:, :, channel]))
+            census = census.plus(np.ma.compressed(band[:, :, channel]))
         if layer.step.picks_a_pixel and not winner:
             wins = (own == np.ma.getdata(value)) | (np.isnan(own) & np.isnan(np.ma.getdata(value)))
             wins &= True if counted is None else counted[:, :, channel]
@@ -194,7 +195,7 @@ def _calculate_global(
         channel=cell.channel,
         channels=layer.output.channels,
         value=value,
-        tally=tally,
+        census=census,
     )
     inputs = range(channel.start, channel.stop)
     return _set_out(number, layer, cell, pixel, inputs, window, shows_through)

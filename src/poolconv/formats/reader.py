@@ -4,9 +4,10 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 from poolconv.errors import PoolconvError, ReadError
-from poolconv.formats.registry import Format
+from poolconv.formats.registry import Format, load_class
 from poolconv.formats.side_files import SideFiles
 from poolconv.formats.source import Source
 from poolconv.image.image import Image
@@ -31,6 +32,10 @@ class Reader(ABC):
     @abstractmethod
     def read_headers(self) -> Sequence[Image]:
         """Return every image with its whole header. It is called once, before any pixel is read."""
+
+
+def reader_of(format: Format) -> type[Reader]:
+    return cast(type[Reader], load_class(format.reader_class))
 
 
 def corrupt(title: str, cause: str) -> ReadError:

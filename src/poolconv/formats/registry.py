@@ -14,9 +14,7 @@ from poolconv.formats.side_files import SideFiles
 from poolconv.runtime.files import STANDARD
 
 if TYPE_CHECKING:
-    from poolconv.formats.reader import Reader
-    from poolconv.formats.writer import Writer
-    from poolconv.image.header import Feature
+    from poolconv.image.features import Feature
 
 _BYTE, _WORD = ("uint8",), ("uint8", "uint16")
 # By suffix, because most camera raws begin as a TIFF does, and would yield their thumbnail.
@@ -63,14 +61,6 @@ class Format(NamedTuple):
     streams: bool = True  # Whether its writer takes a band at a time, not all frames at once.
     dialect: tuple[str, str] | None = None  # A pattern for names that call for another writer.
 
-    def reader(self) -> type[Reader]:
-        reader: type[Reader] = _load(self.reader_class)
-        return reader
-
-    def writer(self) -> type[Writer]:
-        writer: type[Writer] = _load(self.writer_class)
-        return writer
-
     @property
     def is_bare_text(self) -> bool:
         """Whether it is a grid of numbers with no header."""
@@ -105,7 +95,7 @@ class Format(NamedTuple):
 
 
 @cache
-def _load(place: str) -> Any:
+def load_class(place: str) -> Any:
     module, _, name = place.rpartition(".")
     return getattr(import_module(f"poolconv.formats.{module}"), name)
 

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO
+from typing import IO, cast
 
-from poolconv.formats.registry import Format
+from poolconv.formats.registry import Format, load_class
 from poolconv.image.arrays import Array
 from poolconv.image.header import Header
 from poolconv.image.image import Image
@@ -45,3 +45,7 @@ class Writer(ABC):
     def encoded(self, image: Image, encode: Callable[[Array], Outcome]) -> Iterator[Outcome]:
         """Encode the bands on threads, for a format in which they simply follow one another."""
         return (band for _, bands in image.bands(encode, self.threads) for band in bands)
+
+
+def writer_of(format: Format) -> type[Writer]:
+    return cast(type[Writer], load_class(format.writer_class))

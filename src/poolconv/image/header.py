@@ -1,37 +1,13 @@
 """All that a file says about its pixels: their size and type, and the metadata that gives them
 their meaning."""
 
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from poolconv.geometry import Mirror, Placement, Shape
+from poolconv.geometry import Mirror, Shape
 from poolconv.image.arrays import Array, DType, full_scale
 
-# What a format may be able to hold.
-Feature: TypeAlias = Literal[
-    "grey",  # One channel as such, and not as RGB.
-    "grey with alpha",
-    "alpha",
-    "icc",
-    "colour chunks",  # PNG's other ways to describe colour.
-    "dpi",
-    "aspect",  # A resolution with no unit, which gives only the shape of the pixels.
-    "palette",
-    "palette alpha",  # Any alpha for each of its colours.
-    "transparent index",
-    "16-bit palette",
-    "maxval",
-    "frames",  # Frames that had no timing.
-    "animation",  # Frames with their timing.
-    "several images",  # Frames of different sizes or kinds.
-    "end to end",  # In a pipe, one picture may follow another.
-    "nodata",
-    "mask",
-    "place",  # Where it lies on the ground.
-    "tags",  # All that TIFF's tags and descriptions say.
-    "numbers",  # Values as such, with no idea of black and white.
-    "text",
-]
+if TYPE_CHECKING:
+    from poolconv.image.annotations import Metadata
 
 _PER_INCH = {"inch": 1, "cm": 2.54, "m": 0.0254}
 _EXIF_ORIENTATIONS = {
@@ -71,49 +47,6 @@ class Stack(NamedTuple):
     order: str
 
 
-class Change(NamedTuple):
-    """All that happened between the stored samples and the written ones."""
-
-    placement: Placement
-    keeps_scale: bool
-    keeps_channels: bool
-    frame: int | None  # The only one of its image that is written.
-    shape: Shape  # The output's, as is the type.
-    dtype: DType
-    holds: frozenset[Feature]  # What the output's format can hold.
-
-
-class Annotation(ABC):
-    """Some of a file's metadata, in that file's own dialect."""
-
-    needs: ClassVar[Feature]  # What a format must hold to carry it.
-
-    @abstractmethod
-    def contents(self) -> list[str]:
-        """What it holds, in the words of a note. What it holds no longer is reported lost."""
-
-    @abstractmethod
-    def after(self, change: Change) -> Self | None:
-        """As much as is true of the output, if any is."""
-
-
-class Metadata(NamedTuple):
-    """An image's annotations, and the stored samples of which they speak."""
-
-    annotations: tuple[Annotation, ...]
-    stored: Shape
-    upright: Mirror = Mirror()
-    rescaled: bool = False  # Whether reading gives other values than the stored ones.
-    first_frame: int = 0  # Counted through the file, as `--frame` counts.
-
-    def contents(self) -> list[str]:
-        return [name for annotation in self.annotations for name in annotation.contents()]
-
-    def after(self, change: Change) -> "Metadata":
-        changed = (one.after(change) for one in self.annotations if one.needs in change.holds)
-        return Metadata(tuple(filter(None, changed)), change.shape)
-
-
 class Header(NamedTuple):
     """What the frames of one image have in common. It is complete before any pixel is read."""
 
@@ -133,7 +66,7 @@ class Header(NamedTuple):
     resolution: Resolution | None = None
     plays: int | None = None  # Given for an animation; 0 is for ever.
     stack: Stack | None = None
-    metadata: Metadata | None = None
+    metadata: "Metadata | None" = None
     rgb: bool | None = None  # Given by TIFF, where three channels need not be RGB, and more may be.
     is_text: bool = False  # Whether it is a bare grid of numbers, which has no type of its own.
     is_map: bool = False  # Whether GDAL's conventions hold for it.

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from poolconv.errors import PoolconvError
 from poolconv.formats.registry import Format
 from poolconv.formats.writer import DEFAULT_DURATION
-from poolconv.geometry import Placement
-from poolconv.image.header import Change, Header, Metadata, Resolution, opaque_in_maps
+from poolconv.image.header import Header, Resolution, opaque_in_maps
 from poolconv.limits import Limits
 from poolconv.options import Options
 from poolconv.output.sample_type import OutputType
-from poolconv.planning import Plan, placement
+from poolconv.planning import Plan
 from poolconv.result import reads_indices
 from poolconv.steps import Step
 
@@ -52,8 +51,11 @@ def output_header(
             )
     if header.resolution and not _holds_resolution(format, header.resolution):
         header = header.noting("resolution dropped", resolution=None)
-    keeps_values = options.range in (None, "clip") and not output.rounding.scales
-    header = _with_metadata(header, source, plan, format, keeps_values, options.frame)
+    if source.metadata:
+        from poolconv.output.annotations import carried
+
+        keeps_values = options.range in (None, "clip") and not output.rounding.scales
+        header = carried(header, source, plan, format, keeps_values, options.frame)
     return _with_colour_data(header, not mixed, format), output
 
 
@@ -62,51 +64,6 @@ def _is_rgb(source: Header, plan: Plan) -> bool:
     if plan.mixes_channels:
         return plan.output.channels == 3
     return source.colours == 3 if source.rgb is None else source.rgb
-
-
-def _with_metadata(
-    header: Header,
-    source: Header,
-    plan: Plan,
-    format: Format,
-    keeps_values: bool,
-    frame: int | None,
-) -> Header:
-    """Annotations are in their format's dialect, so few other formats can carry them."""
-    if (metadata := source.metadata) is None:
-        return header
-    held, converted = metadata.contents(), source.shape.channels != metadata.stored.channels
-    keeps_channels = not (converted or plan.mixes_channels)
-    keeps_values = keeps_values and not metadata.rescaled
-    change = Change(
-        placement(plan, metadata.upright),
-        keeps_scale=keeps_values and keeps_channels and all(s.keeps_scale for s in plan.steps),
-        keeps_channels=keeps_channels,
-        frame=None if frame is None else frame - metadata.first_frame,
-        shape=header.shape,
-        dtype=header.dtype,
-        holds=format.holds,
-    )
-    stack = source.stack if source.frame_count > 1 and "tags" not in format.holds else None
-    if stack and stack.axes != "Q":
-        held.append(f"stack axes {stack.axes}")
-    return _noting_lost(header, held, metadata.after(change))
-
-
-def _in_final_type(header: Header, format: Format) -> Header:
-    """Making room for a no-data value may have widened the type, of which annotations speak."""
-    if header.metadata is None or header.nodata is None:
-        return header
-    same = Change(Placement(), True, True, None, header.shape, header.dtype, format.holds)
-    kept = header.metadata.after(same)
-    return _noting_lost(header, header.metadata.contents(), kept)
-
-
-def _noting_lost(header: Header, held: list[str], kept: Metadata) -> Header:
-    carried = kept.contents()
-    if lost := [name for name in dict.fromkeys(held) if name not in carried]:
-        header = header.noting(f"not carried to the output: {', '.join(lost)}")
-    return header._replace(metadata=kept)
 
 
 def _holds_resolution(format: Format, resolution: Resolution) -> bool:
@@ -140,7 +97,10 @@ def _check_fits(header: Header, format: Format) -> None:
 
 def with_frames(header: Header, format: Format, limits: Limits, end_to_end: bool) -> Header:
     """The header with its frames as the format holds them, or the reason why it cannot."""
-    header = _in_final_type(header, format)
+    if header.metadata and header.nodata is not None:
+        from poolconv.output.annotations import in_final_type
+
+        header = in_final_type(header, format)
     check = limits.check_streamed if format.streams else limits.check_held
     check("the result", header.shape, header.frame_count)
     animates = "animation" in format.holds

@@ -12,6 +12,7 @@ from poolconv.engine.rounding import Counts, NodataTakenError
 from poolconv.engine.values import Values
 from poolconv.errors import PoolconvError, ReadError, UsageError, context
 from poolconv.formats.registry import Format
+from poolconv.formats.writer import writer_of
 from poolconv.image.arrays import Array
 from poolconv.image.header import Header
 from poolconv.image.image import Derived, Frame, Image
@@ -120,7 +121,7 @@ class Output:
             with destination.open(text="text" in format.holds) as stream:
                 stored = [self._stored(number, threads) for number in range(len(self._results))]
                 images = [self._with_frames_counted(one, threads, cleanup) for one in stored]
-                writer = format.writer()(stream, format, self._options, threads)
+                writer = writer_of(format)(stream, format, self._options, threads)
                 writer.write(images)
                 input.check_unchanged()
                 side_files.check_not_misplaced(writer.side_files, images[0].header)
@@ -191,7 +192,7 @@ class Output:
 
     def _report(self, headers: Sequence[Header], writers_notes: Sequence[str]) -> Report:
         format, plan, frames = self._format, self._results[0].plan, self._input.frames
-        written = [format.writer().foresee(header, format, self._options) for header in headers]
+        written = [writer_of(format).foresee(header, format, self._options) for header in headers]
         notes = [note for step in self._steps for note in step.notes]
         for result, chosen, header in zip(self._results, self._types, headers, strict=True):
             notes += *result.given.notes, *chosen.notes, *header.notes

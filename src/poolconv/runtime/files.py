@@ -76,8 +76,9 @@ class Destination(NamedTuple):
     @property
     def is_stream(self) -> bool:
         """Whether it is a pipe, a device or open already: nothing written can be taken back."""
-        is_special = os.path.exists(self.path) and not os.path.isfile(self.path)
-        return is_special or descriptor_of(self.path) is not None
+        if not os.access(self.path, os.F_OK):
+            return self.path == STANDARD
+        return not os.path.isfile(self.path) or descriptor_of(self.path) is not None
 
     @contextmanager
     def open(self, *, text: bool = False) -> Iterator[IO[bytes]]:

@@ -21,7 +21,6 @@ from poolconv.steps.step import (
     SlidingStep,
     Step,
     Variant,
-    Window,
     as_pair,
     as_whole,
     sliding_keys,
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
     from poolconv.engine.values import Values
     from poolconv.image.arrays import Array
     from poolconv.steps.kernels import Kernel
+    from poolconv.steps.window import Window
 
 KERNEL_LAYOUTS = ("oihw", "hwio")
 PAD_VALUES = {

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 from poolconv.errors import choose
 from poolconv.geometry import Axis, Mirror
 from poolconv.spelling import number
-from poolconv.steps.step import Arithmetic, Step, Variant, Window
+from poolconv.steps.step import Arithmetic, Step, Variant
 from poolconv.steps.syntax import choice
 
 if TYPE_CHECKING:
     from poolconv.engine.operation import Operation
     from poolconv.engine.values import Values
+    from poolconv.steps.window import Window
 
 FLIPS = {
     "horizontal": Mirror(columns=True),

@@ -14,7 +14,7 @@ from poolconv.options import INTEGER_TYPES, ROUNDING_RULES
 from poolconv.spelling import number
 from poolconv.steps import syntax
 from poolconv.steps.flip import as_bgr
-from poolconv.steps.step import Arithmetic, Site, Step, Variant, Window
+from poolconv.steps.step import Arithmetic, Site, Step, Variant
 from poolconv.steps.syntax import Key, choice, source_name, spell
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from poolconv.engine.error_bounds import Growth
     from poolconv.engine.operation import Operation
     from poolconv.engine.values import Values
+    from poolconv.steps.window import Window
 
     NumbersLike: TypeAlias = float | str | os.PathLike[str] | ArrayLike
 

@@ -22,7 +22,6 @@ from poolconv.steps.step import (
     SlidingStep,
     Step,
     Variant,
-    Window,
     as_pair,
     sliding_keys,
 )
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from poolconv.engine.error_bounds import Growth
     from poolconv.engine.operation import Operation
     from poolconv.engine.values import Values
+    from poolconv.steps.window import Window
 
 POOL_METHODS = ("max", "min", "avg", "sum", "median", "mode")
 _MOST_COLOURS = 4
@@ -135,7 +135,7 @@ class Pool(SlidingStep):
         return pooling.operation(values)
 
     def explain(self, window: Window) -> Arithmetic:
-        value, (numbers, nans, total) = number(window.value), window.tally
+        value, (numbers, nans, total) = number(window.value), window.census
         if nans and self.nan != "omit":
             numbers, total = numbers + nans, math.nan
         amount = count(numbers, "value")

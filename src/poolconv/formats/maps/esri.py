@@ -15,8 +15,9 @@ from poolconv.formats.text import spelled_rows
 from poolconv.formats.tiff.geo import Georeference
 from poolconv.formats.writer import Writer
 from poolconv.geometry import Shape
+from poolconv.image.annotations import Metadata
 from poolconv.image.arrays import FLOAT64, Array
-from poolconv.image.header import Header, Metadata
+from poolconv.image.header import Header
 from poolconv.image.image import Frame, Image, SlidingFrame
 from poolconv.image.nodata import with_nodata
 from poolconv.options import Options

@@ -15,8 +15,9 @@ from poolconv.formats.side_files import SideFiles
 from poolconv.formats.tiff.gdal import NODATA_VALUES, GdalMetadata, new_item
 from poolconv.formats.tiff.geo import Georeference
 from poolconv.formats.tiff.tags import Uncarried, parse_xml
+from poolconv.image.annotations import Annotation, Metadata
 from poolconv.image.arrays import UINT8, Array
-from poolconv.image.header import Annotation, Header, Metadata, opaque_in_maps
+from poolconv.image.header import Header, opaque_in_maps
 from poolconv.image.image import Image
 from poolconv.image.nodata import equals_nodata, parse_nodata, with_nodata
 from poolconv.options import Options

@@ -15,7 +15,8 @@ from poolconv.formats.tiff.tags import (
     parse_xml,
     text_tag,
 )
-from poolconv.image.header import Change, Header
+from poolconv.image.annotations import Change
+from poolconv.image.header import Header
 
 NODATA_VALUES = "NODATA_VALUES"  # One for each band. A pixel that has them all is missing.
 _SCALE, _UNITS, _NAMES = "scale and offset", "units", "band names"

@@ -9,9 +9,10 @@ import numpy as np
 from tifffile import DATATYPE
 
 from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, stored_bytes, text_tag
-from poolconv.geometry import AxisMap, Placement
+from poolconv.image.annotations import Change
 from poolconv.image.arrays import Array
-from poolconv.image.header import Change, Header
+from poolconv.image.header import Header
+from poolconv.placement import AxisMap, Placement
 
 # GeoTIFF's keys, and values of theirs.
 _MODEL, _RASTER_TYPE, _GEOGRAPHIC, _PROJECTED, _CITATION, _VERTICAL = (

@@ -11,9 +11,10 @@ from tifffile import DATATYPE, PHOTOMETRIC
 
 from poolconv.formats.tiff.axes import Declaration, leading_axes
 from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, stated_number
-from poolconv.geometry import Placement
+from poolconv.image.annotations import Change
 from poolconv.image.arrays import UINT8, UINT16, Array, DType
-from poolconv.image.header import Change, Header
+from poolconv.image.header import Header
+from poolconv.placement import Placement
 
 _COUNTS = {"C": "channels", "Z": "slices", "T": "frames"}
 _FUNCTION = ("cf", "c0", "c1", "c2", "c3", "c4", "zeroclip")

@@ -14,7 +14,8 @@ import numpy as np
 from poolconv.formats.reader import corrupt, unsupported
 from poolconv.formats.tiff.axes import Axes, Declaration
 from poolconv.formats.tiff.tags import Page, TiffAnnotation, parse_xml, stated_number
-from poolconv.image.header import Change, Header
+from poolconv.image.annotations import Change
+from poolconv.image.header import Header
 
 TYPES = {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32)}
 TYPES |= {"float32": "float", "float64": "double"}

@@ -8,7 +8,8 @@ from poolconv.formats.tiff.imagej import ImageJ
 from poolconv.formats.tiff.ome import MICRON, TYPES, Ome
 from poolconv.formats.tiff.shaped import Shaped
 from poolconv.formats.tiff.tags import stated_number
-from poolconv.image.header import Header, Metadata, Stack
+from poolconv.image.annotations import Metadata
+from poolconv.image.header import Header, Stack
 
 _OME = "{http://www.openmicroscopy.org/Schemas/OME/2016-06}"
 _LENGTHS = {unit: unit for unit in ("pm", "nm", "mm", "cm", "m")} | {"inch": "in"}

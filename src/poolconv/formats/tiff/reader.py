@@ -13,7 +13,7 @@ from poolconv.formats.tiff.colour import with_colours
 from poolconv.formats.tiff.pages import Pages, check_no_spare_samples, check_within
 from poolconv.formats.tiff.stacks import Series, find_groups, is_picture, pair_masks, vendor_groups
 from poolconv.formats.tiff.tags import GEO_TAGS, MAP_TAGS, Page, Tag, Uncarried
-from poolconv.image.header import Annotation, Metadata
+from poolconv.image.annotations import Annotation, Metadata
 from poolconv.image.image import Image
 from poolconv.image.layouts import is_slices
 

@@ -10,7 +10,8 @@ from tifffile import PHOTOMETRIC
 
 from poolconv.formats.tiff.axes import Axes, Declaration, leading_axes
 from poolconv.formats.tiff.tags import Page, TiffAnnotation
-from poolconv.image.header import Change, Header
+from poolconv.image.annotations import Change
+from poolconv.image.header import Header
 
 # Its keys are free, so only these are known to stay true.
 _KEPT = ("name", "unit", "zunit", "tunit", "spacing", "z_spacing", "finterval", "fps")

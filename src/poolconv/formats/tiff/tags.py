@@ -11,7 +11,9 @@ from xml.etree.ElementTree import Element
 from tifffile import DATATYPE
 
 from poolconv.errors import ReadError
-from poolconv.image.header import Annotation, Change, Feature, Header
+from poolconv.image.annotations import Annotation, Change
+from poolconv.image.features import Feature
+from poolconv.image.header import Header
 
 Page: TypeAlias = Any  # tifffile's TiffPage, or a TiffFrame, which shares its keyframe's tags.
 ExtraTag: TypeAlias = tuple[int, int, int, Any, bool]  # Code, type, count, value, first page only.

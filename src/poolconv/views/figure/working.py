@@ -8,7 +8,7 @@ import numpy as np
 from poolconv.explaining.cells import Calculation
 from poolconv.image.arrays import Array
 from poolconv.spelling import short
-from poolconv.steps.step import Window
+from poolconv.steps.window import Window
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Group, Item, Rect, Text
 from poolconv.views.figure.lettering import (

@@ -10,7 +10,7 @@ from rich.text import Text
 from poolconv.explaining.cells import Calculation, Explanation
 from poolconv.geometry import Region
 from poolconv.spelling import count, number
-from poolconv.steps.step import Window
+from poolconv.steps.window import Window
 from poolconv.views import phrases
 from poolconv.views.phrases import aligned, sentence
 from poolconv.views.text.tables import View
