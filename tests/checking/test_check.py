@@ -317,3 +317,8 @@ def test_values_beyond_any_integer_are_not_said_to_wrap():
 def test_no_pair_of_conventions_is_blamed_for_one_slip():
     image = [[79, 79, 5, 37], [8, 19, 21, 86], [13, 30, 49, 85], [97, 71, 21, 54]]
     assert check(image, Pool(), [[79, 37], [97, 85]]).causes == []
+
+
+def test_steps_that_begin_by_quantizing_agree_with_their_own_result(cli):
+    cli("run duck.png --quantize int8 --scale 1/4 -o theirs.npy")
+    assert "agree" in cli("check duck.png --quantize int8 --scale 1/4 --expect theirs.npy").out

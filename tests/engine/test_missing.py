@@ -183,3 +183,9 @@ def test_labels_are_neither_scaled_nor_clipped(cli, output, dtype):
     assert samples_of(output.split()[0], palette="indices").tolist() == [[1, 7]]
     tifffile.imwrite("in.tif", np.array([[1, 1, 300, 300]] * 2, dtype))
     assert "cannot hold the label 300" in cli.refuses(f"pool in.tif --method mode -o {output}")
+
+
+def test_floats_of_any_range_can_become_integers_beside_a_nodata_value(cli):
+    np.save("in.npy", np.array([[1, 4, 9, 20]], "f4"))
+    cli("run in.npy --nodata 1 --conv=-1,1 --dtype uint8 --range clip -o out.npy")
+    assert np.load("out.npy")[0, 1:].tolist() == [5, 11]

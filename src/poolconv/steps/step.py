@@ -233,6 +233,10 @@ class SlidingStep(Step):
         self.padding = _as_padding(padding)
         self.dilation = as_pair("dilation", dilation)
 
+    @abstractmethod
+    def axis(self, index: int, length: int) -> Axis:
+        """Give `_padded` an `Axis` with the window's size and stride, and return the outcome."""
+
     def _padded(self, axis: Axis, index: int) -> Axis:
         axis = axis._replace(dilation=self.dilation[index])
         if isinstance(self.padding, str):
