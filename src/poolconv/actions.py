@@ -13,7 +13,7 @@ from poolconv.formats.registry import FORMATS, Format
 from poolconv.inputs import Input
 from poolconv.options import Options
 from poolconv.output.metadata import keeps_palette
-from poolconv.output.paths import Outputs, check_figure, figure_format
+from poolconv.output.paths import OutputPaths, check_figure, figure_format
 from poolconv.output.report import Report
 from poolconv.output.writing import Output, Progress, reads_twice
 from poolconv.planning import Plan
@@ -35,7 +35,7 @@ def run_file(
     source: str,
     steps: Sequence[Step],
     options: Options,
-    outputs: Outputs,
+    outputs: OutputPaths,
     progress: Progress | None = None,
     preview: tuple[int, int] | None = None,
 ) -> tuple[Report, list[Snapshot]]:

@@ -16,7 +16,7 @@ from poolconv.image.in_memory import as_image, is_data_array
 from poolconv.inputs import masked
 from poolconv.limits import HELD_PIXELS
 from poolconv.options import Options
-from poolconv.output.paths import Outputs
+from poolconv.output.paths import OutputPaths
 from poolconv.output.report import Report
 from poolconv.result import Result, precision_for
 from poolconv.runtime.process import computing
@@ -108,7 +108,7 @@ def process(
         figure: A .png, .svg or .gif file in which to draw every step.
         save_steps: A folder for each step's unrounded values, as NPY.
     """
-    outputs = Outputs(
+    outputs = OutputPaths(
         os.fspath(output),
         figure=_path(figure),
         save_steps=_path(save_steps),

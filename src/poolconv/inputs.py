@@ -54,7 +54,7 @@ class Input:
 
     def __exit__(self, error: object, *details: object) -> None:
         try:
-            if self._readers and error is None:  # Or the program that fills a pipe would fail.
+            if self._readers and error is None:  # Or a pipe's writer would get SIGPIPE.
                 self._readers[0].source.drain()
         finally:
             self.close()

@@ -112,7 +112,7 @@ def cached_by_header(function: Callable[..., Outcome]) -> Callable[..., Outcome]
 
 
 class _Program:
-    """All of a result that its pixels have no part in, and that images alike can therefore share.
+    """The plan and the stages of a result, which images with equal headers share.
 
     `stages` has those that convert the source, and then those of each step.
     """
@@ -160,7 +160,7 @@ def _stages_of(plan: Plan, values: Values, precision: Precision) -> list[list[St
             own.append(Stage.pointwise(divide(values), layer.input))
             values = values.divided()
         values = values._replace(
-            high=values.high if values.magnitude else 1,  # Or no type would hold the weights.
+            high=values.high if values.magnitude else 1,  # The type must fit the weights too.
             real=np.result_type(values.real, FLOAT64 if is_exact else least),
             precision="exact" if precision == "rounded" and later[1:] else precision,
         )
@@ -172,7 +172,7 @@ def _stages_of(plan: Plan, values: Values, precision: Precision) -> list[list[St
 
 
 def _planned(given: Header, steps: tuple[Step, ...], options: Options) -> tuple[Header, Plan]:
-    """Plan the steps. Where it changes the result, a channel's role must be sure, or be said."""
+    """Plan the steps. Fail if the channels may be slices, and note where alpha weighs data."""
     Limits.of(options.max_pixels).check_streamed("the image", given.shape, given.frame_count)
     alpha = given.alpha and options.alpha != "channel"
     planned = _cached_plan(given.shape, steps, alpha=alpha, max_pixels=options.max_pixels)

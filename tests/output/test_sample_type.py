@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from generators import noise
 from PIL import Image
-from support import grid, read_png, write_png
+from support import grid, read_png, samples_of, write_png
+
+from poolconv.formats import registry
+from poolconv.formats.registry import FORMATS
 
 
 def test_rounding_is_half_to_even_and_happens_once(cli):
@@ -94,3 +97,10 @@ def test_feature_maps_are_no_picture(cli, channels):
     message = cli.refuses("conv duck.png --kernel w.npy")
     assert all(way in message for way in ("NPY", "TIFF", "--figure"))
     cli("conv duck.png --kernel w.npy -o out.tif")
+
+
+def test_bytes_keep_their_brightness_in_a_format_of_16_bits_only(cli, monkeypatch):
+    monkeypatch.setitem(registry._BY_NAME, "pgm", FORMATS["pgm"]._replace(dtypes=("uint16",)))
+    np.save("in.npy", np.array([[0, 1, 255]], "u1"))
+    cli("flip in.npy -o out.pgm")
+    assert samples_of("out.pgm").tolist() == [[65535, 257, 0]]

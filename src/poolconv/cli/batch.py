@@ -9,7 +9,7 @@ import click
 
 from poolconv.batch.discovery import Discovery, Shard, pair, split_list
 from poolconv.batch.runner import Batch, Tally
-from poolconv.cli.output import Printer, complain
+from poolconv.cli.printing import Printer, complain
 from poolconv.cli.single import Request
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.formats.registry import BY_SUFFIX, output_format, suffix_of

@@ -107,7 +107,7 @@ def kernels(file: str | None) -> None:
     \b
       poolconv kernels
     """
-    from poolconv.cli.output import Printer
+    from poolconv.cli.printing import Printer
     from poolconv.steps.tensors import list_tensors
     from poolconv.views.text.catalogue import kernels_view, tensors_view
 

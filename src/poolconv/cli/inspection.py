@@ -2,8 +2,8 @@
 
 import os
 
-from poolconv.cli.output import FAILED, Printer
 from poolconv.cli.parameters import check_not_empty
+from poolconv.cli.printing import FAILED, Printer
 from poolconv.errors import PoolconvError, UsageError
 from poolconv.options import Options
 from poolconv.output.report import Report, size_json

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 
 import click
 
-from poolconv.cli import output
+from poolconv.cli import printing
 from poolconv.cli.commands import poolconv
-from poolconv.cli.output import CLOSED_PIPE, FAILED, INTERRUPTED, SIGNALLED, WRONG_USAGE
+from poolconv.cli.printing import CLOSED_PIPE, FAILED, INTERRUPTED, SIGNALLED, WRONG_USAGE
 from poolconv.errors import PoolconvError, UsageError, describe
 from poolconv.runtime.process import on_termination
 
 
 def run(arguments: Sequence[str]) -> int:
-    output.fill_closed_streams()
+    printing.fill_closed_streams()
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -39,7 +39,7 @@ def run(arguments: Sequence[str]) -> int:
         return INTERRUPTED
     except SystemExit as leaving:
         return int(leaving.code or 0)
-    except (output.ClosedPipeError, BrokenPipeError):
+    except (printing.ClosedPipeError, BrokenPipeError):
         return CLOSED_PIPE
     except OSError as error:
         return _fail(f"cannot write the report: {error.strerror or error}", FAILED)
@@ -49,5 +49,5 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    output.complain(message)
+    printing.complain(message)
     return status

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from poolconv.cli.output import ClosedPipeError
+from poolconv.cli.printing import ClosedPipeError
 from poolconv.errors import UsageError, check_built, context, nearest
 from poolconv.options import CHOICES, LAYOUTS, Options
 from poolconv.steps import STEPS, Step

@@ -11,11 +11,11 @@ from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
 from poolconv.actions import run_file
-from poolconv.cli.output import INTERRUPTED, Printer, complain
 from poolconv.cli.parameters import check_not_empty
+from poolconv.cli.printing import INTERRUPTED, Printer, complain
 from poolconv.errors import UsageError, describe
 from poolconv.options import Options
-from poolconv.output.paths import Outputs
+from poolconv.output.paths import OutputPaths
 from poolconv.output.report import Report
 from poolconv.runtime import process
 from poolconv.runtime.files import STANDARD, is_standard_output, shown
@@ -114,7 +114,7 @@ def run_single(request: Request) -> int:
 
 
 def _run(request: Request, source: str, output: str | None, printer: Printer) -> Report:
-    outputs = Outputs(
+    outputs = OutputPaths(
         output,
         request.command,
         request.overwrite,

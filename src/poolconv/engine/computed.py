@@ -94,7 +94,7 @@ class Computed(Image):
         covered, needed = _bounds(tiles), _bounds([chain.needs(tile) for tile in tiles])
         block = self._input.region(*needed, threads)
         out = self._rounding.empty((*map(len, covered), chain.output.channels))
-        _Band(chain, block, _corner(needed), tiles, threads).map(self._storing(out, covered))
+        _PendingBand(chain, block, _corner(needed), tiles, threads).map(self._storing(out, covered))
         return out[cut(rows, covered[0].start), cut(columns, covered[1].start)]
 
     def frame(self, number: int) -> Image:
@@ -105,7 +105,9 @@ class Computed(Image):
         rounding = self._rounding if dtype is None else self._rounding._replace(dtype=dtype)
         return Computed(self.source, self.chains, rounding)
 
-    def each_band(self, work: Callable[[int, _Band], Outcome], threads: int) -> Bands[Outcome]:
+    def each_band(
+        self, work: Callable[[int, _PendingBand], Outcome], threads: int
+    ) -> Bands[Outcome]:
         """Call `work` with the number of each band's frame, and the band that is to be computed.
 
         Threads share the bands. Where those are few or huge, they share each band's tiles.
@@ -117,7 +119,7 @@ class Computed(Image):
         if frames == 1:
             side_by_side = min(side_by_side, len(chain.bands))
 
-        def read(number: int, frame: Frame) -> Iterator[tuple[float | None, int, _Band]]:
+        def read(number: int, frame: Frame) -> Iterator[tuple[float | None, int, _PendingBand]]:
             """Here the demand for rows reaches the decoder."""
             if chain.held == chain.input:
                 frame = hold(frame, chain.input.height)
@@ -125,12 +127,12 @@ class Computed(Image):
                 block, tiles = frame.read(needed), chain.tiles(rows)
                 if rows.stop == chain.output.height:
                     frame.finish()  # So that a damaged frame never goes out whole.
-                band = _Band(chain, block, (needed.start, 0), tiles, threads // side_by_side)
+                band = _PendingBand(chain, block, (needed.start, 0), tiles, threads // side_by_side)
                 yield frame.duration, number, band
 
         def outcomes() -> Iterator[tuple[float | None, Outcome]]:
             numbered = enumerate(self._input.frames(threads))
-            # Running on into the next frame would hold two.
+            # A large frame is finished before the next is read, so that only one is held.
             is_large = chain.input_row_bytes * chain.held.height > _BYTES_UNDER_WAY
             for group in ([one] for one in numbered) if is_large else [numbered]:
                 yield from ordered_map(
@@ -147,7 +149,7 @@ class Computed(Image):
     ) -> Bands[Outcome]:
         """Round each band into the `room` for that frame and those rows, and do `work` on it."""
 
-        def store(frame: int, band: _Band) -> tuple[Outcome, Counts]:
+        def store(frame: int, band: _PendingBand) -> tuple[Outcome, Counts]:
             first = band.tiles[0]
             counts = band.map(self._storing(out := room(frame, first[0]), first))
             return work(out), reduce(Counts.plus, counts)
@@ -169,7 +171,7 @@ class Computed(Image):
         )
 
 
-class _Band:
+class _PendingBand:
     """Some tiles that are yet to be computed, with a block of input that has that corner."""
 
     def __init__(

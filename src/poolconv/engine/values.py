@@ -1,5 +1,5 @@
-"""What is known of the samples before any is seen: their type, range and channels. Also the ways
-round sums that outgrow their type, although the mean that they lead to does not."""
+"""What is known of the samples before any is seen: their type, range and channels. Also helpers
+that keep sums from overflowing."""
 
 import math
 from collections.abc import Callable

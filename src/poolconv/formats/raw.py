@@ -56,6 +56,9 @@ class RawImage(Image):
         self.header, self._source, self._stored = header, source, stored
         self._planar = planar and header.shape.channels > 1
         self._offset = None if source.is_pipe else source.tell()
+        length = header.frame_count * header.shape.height * header.row_bytes
+        if source.size is not None and source.tell() + length > source.size:
+            raise EOFError
         self.seekable = self._planar or not source.is_pipe
         self.held_rows = header.shape.height if self._planar and source.is_pipe else 1
 

@@ -20,7 +20,7 @@ from poolconv.steps import Step
 _FIGURE_FORMATS = "png", "svg", "gif"
 
 
-class Outputs(NamedTuple):
+class OutputPaths(NamedTuple):
     output: str | None = None  # A file, a folder or `-`. By default, NAME.COMMAND.EXT.
     command: str = "run"
     overwrite: bool = False

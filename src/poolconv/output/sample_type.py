@@ -127,7 +127,8 @@ def _at_same_brightness(
         raise PoolconvError(
             f"{nominal} has no usual white, so {dtype} needs --range clip, signed or normalize"
         )
-    if not (narrowed or source.maxval):
+    lacks_bytes = nominal == UINT8 and "uint8" not in (format.dtypes or ["uint8"])
+    if not (narrowed or lacks_bytes or source.maxval):
         return OutputType(Rounding(dtype), full, notes)
     rounding = Rounding(dtype, span=full, extent=white)
     return OutputType(rounding, full, [*notes, f"0..{white} scaled to 0..{full}"])

@@ -41,7 +41,7 @@ def ordered_map(
     """Like `map`, behind a bounded queue: `lead` outcomes for each thread, under way or waiting.
 
     Threads take turns to make an item, and each then works on its own, which is in its cache.
-    The caller should not work where an item can take any time, for it would hold outcomes back.
+    Turn `caller_works` off if making an item may block, which would hold finished outcomes back.
     """
     if threads == 1:
         return (work(item) for item in items)

@@ -83,7 +83,7 @@ class Step(ABC):
     """
 
     kind: ClassVar[str]  # Its option in `run`.
-    keys: ClassVar[tuple[Key, ...]]  # Its constructor's arguments. The first goes without its name.
+    keys: ClassVar[tuple[Key, ...]]  # Its constructor's arguments. The first is positional.
     has_window: ClassVar[bool] = False
 
     mirror = Mirror()

@@ -109,7 +109,7 @@ class ImageJ(TiffAnnotation):
         has_room = _counts(self.fields)["C"] == 1 and "order" not in self.fields
         return _is_deep_colour(header) and has_room and not header.masked
 
-    def runs_on(self) -> bool:
+    def wants_one_long_page(self) -> bool:
         return True
 
     def unstacked(self) -> Self:

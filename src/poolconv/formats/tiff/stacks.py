@@ -103,11 +103,11 @@ def _is_borne_out(declaration: Declaration, run: list[Page], start: int) -> bool
     if declaration.pages <= 1:
         return declaration.pages == 1 and (declaration.stands_alone or len(run) == 1)
     if end > len(run):
-        return len(run) == 1 and _runs_on(run[0].keyframe)
+        return len(run) == 1 and _is_one_long_page(run[0].keyframe)
     return end == len(run) or _declaration(run[end].keyframe) is not None
 
 
-def _runs_on(page: Page) -> bool:
+def _is_one_long_page(page: Page) -> bool:
     """A huge stack has tags for its first page only, and all its samples after them."""
     if page.parent.pages.is_multipage or not page.is_final:
         return False

@@ -100,7 +100,7 @@ class TiffAnnotation(Annotation):
         """Whether each channel must be a page of its own."""
         return False
 
-    def runs_on(self) -> bool:
+    def wants_one_long_page(self) -> bool:
         """Whether its program wants a huge stack as one page whose samples run on, not BigTIFF."""
         return False
 

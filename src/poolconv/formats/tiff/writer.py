@@ -33,23 +33,27 @@ class TiffWriter(Writer):
     @classmethod
     def foresee(cls, header: Header, format: Format, options: Options) -> Header:
         notes = [note for one in _annotations(header) for note in one.notes(header)]
-        if _runs_on(header) and options.compression == "small":
+        if _is_one_long_page(header) and options.compression == "small":
             notes.append("ImageJ cannot open so large a stack compressed; use --compression fast")
         return header._replace(notes=(*header.notes, *notes))
 
     def write(self, images: Sequence[Image]) -> None:
         headers = [image.header for image in images]
-        runs_on = len(headers) == 1 and _runs_on(headers[0]) and self.options.compression == "fast"
+        is_one_page = (
+            len(headers) == 1
+            and _is_one_long_page(headers[0])
+            and self.options.compression == "fast"
+        )
         with rewritable(self.stream) as stream:
             file = tifffile.TiffWriter(
                 tifffile.FileHandle(stream, name="output"),
                 byteorder="<",
-                bigtiff=sum(map(_file_bytes, headers)) > _CLASSIC_BYTES and not runs_on,
+                bigtiff=sum(map(_file_bytes, headers)) > _CLASSIC_BYTES and not is_one_page,
                 ome=False,
             )
             for image, description in zip(images, _descriptions(headers), strict=True):
-                if runs_on:
-                    self._write_running_on(file, stream, image, description)
+                if is_one_page:
+                    self._write_one_long_page(file, stream, image, description)
                 else:
                     self._write_pages(file, image, description)
             file.close()
@@ -57,7 +61,7 @@ class TiffWriter(Writer):
     def write_image(self, image: Image) -> None:
         self.write([image])
 
-    def _write_running_on(
+    def _write_one_long_page(
         self,
         file: tifffile.TiffWriter,
         stream: IO[bytes],
@@ -137,9 +141,9 @@ def _splits_colours(header: Header) -> bool:
     return any(annotation.splits_colours(header) for annotation in _annotations(header))
 
 
-def _runs_on(header: Header) -> bool:
+def _is_one_long_page(header: Header) -> bool:
     is_huge = _file_bytes(header) > _CLASSIC_BYTES and header.frame_count > 1 and not header.masked
-    return is_huge and any(annotation.runs_on() for annotation in _annotations(header))
+    return is_huge and any(annotation.wants_one_long_page() for annotation in _annotations(header))
 
 
 def _file_bytes(header: Header) -> int:
