@@ -42,7 +42,9 @@ def run_file(
     """Write all the outputs. Given rows and columns for a `preview`, take snapshots too."""
     check_runnable(steps)
     asked, is_pictured = outputs.format(options.format), bool(outputs.figure or preview)
-    twice = is_pictured or bool(outputs.save_steps) or reads_twice(options, asked)
+    if is_pictured:
+        _check_flat(steps)
+    twice = is_pictured or bool(outputs.save_steps) or reads_twice(steps, options, asked)
     with computing(), Input(source, options, twice=twice) as input:
         format = asked or input.format
         destination, step_files = (
@@ -77,7 +79,10 @@ def run_file(
 
 def plan_file(source: str, steps: Sequence[Step], options: Options) -> Plan:
     """Plan the steps for a file, from its header alone."""
-    with Input(source, options) as input, context(input.name):
+    with (
+        Input(source, options, twice=any(s.depth > 1 for s in steps)) as input,
+        context(input.name),
+    ):
         header = input.images[0].header
         is_kept = keeps_palette(header, steps, input.format, options)
         return plan_for(header, steps, options, "indices" if is_kept else "as asked")
@@ -159,9 +164,15 @@ def _looking_into(
     check_runnable(steps)
     if not steps:
         raise UsageError("there are no steps to show")
+    _check_flat(steps)
     with computing(), Input(image, options, twice=True, alpha=alpha) as input, context(input.name):
         yield _first_frame(input, steps, input.format), input.frames == 1
         input.check_unchanged()
+
+
+def _check_flat(steps: Sequence[Step]) -> None:
+    if any(step.depth > 1 for step in steps):
+        raise UsageError("a pool in depth cannot be explained or drawn; show its result instead")
 
 
 def _first_frame(input: Input, steps: Sequence[Step], format: Format) -> Result:

@@ -80,7 +80,8 @@ def apply(
         )
         precision = precision_for(stored_as, at_once=True)
         result = Result(source, as_steps(steps), options, precision=precision)
-        array = axes.from_frames(result.stored_as(stored_as).array(thread_count(options.jobs)))
+        frames = result.stored_as(stored_as).array(thread_count(options.jobs))
+        array = axes.from_frames(frames, result.header)
         if is_data_array(image):
             from poolconv.data_arrays import as_data_array
 

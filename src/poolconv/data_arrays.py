@@ -32,6 +32,9 @@ def as_data_array(
     dims = [new.get(axis) or next(frames) for axis in layout.resized(plan.output).axes]
     sizes = dict(zip(dims, result.shape, strict=True))
     lines = {old[axis]: line for axis, line in (("y", moves.y), ("x", moves.x)) if axis in old}
+    if plan.depth > 1:
+        place = layout.stack.depth_axis if layout.stack else 0
+        lines[source.dims[layout.frame_axes[place]]] = AxisMap(plan.depth)
     coords = {
         name: moved
         for name, coordinate in source.coords.items()

@@ -68,6 +68,11 @@ class Axis(NamedTuple):
     ceil: bool = False
     pad_mode: str = "zeros"
 
+    @classmethod
+    def of_slices(cls, length: int, depth: int, ceil: bool) -> "Axis":
+        """Make the windows in depth, which have no overlap, gaps or padding."""
+        return cls(length, depth, depth, ceil=ceil)
+
     @property
     def span(self) -> int:
         """The distance that one window covers, its holes included."""

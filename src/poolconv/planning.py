@@ -34,6 +34,11 @@ class Layer(NamedTuple):
     alpha: bool  # Whether the input's last channel is coverage, not colour.
     receptive_field: Pair
     total_stride: Pair
+    slices: Axis | None = None  # Given for a pool in depth, if the number of slices is known.
+
+    @property
+    def dropped_slices(self) -> int:
+        return max(self.slices.leftover, 0) if self.slices else 0
 
     @property
     def padding(self) -> Sides:
@@ -96,6 +101,25 @@ class Plan:
     def unread(self) -> Loss:
         return self.region_read.loss
 
+    @property
+    def depth(self) -> int:
+        """The slices of the original stack behind each of the output."""
+        return prod(step.depth for step in self.steps)
+
+    @property
+    def in_depth(self) -> list[Axis]:
+        """The windows of each pool in depth. There are none if the slices were not counted."""
+        return [layer.slices for layer in self.layers if layer.slices]
+
+    @property
+    def unread_slices(self) -> int:
+        if not (axes := self.in_depth):
+            return 0
+        read = axes[-1].output
+        for axis in reversed(axes):
+            read = min(read * axis.size, axis.length)
+        return axes[0].length - read
+
     def trace(self, outputs: Region) -> Region:
         """The pixels of the original image on which these outputs depend."""
         for layer in reversed(self.layers):
@@ -122,6 +146,12 @@ class Plan:
 
     def check_nothing_dropped(self) -> None:
         for number, layer in enumerate(self.layers, 1):
+            if layer.dropped_slices:
+                raise PoolconvError(
+                    f"step {number} ({layer.step}) would drop "
+                    f"{count(layer.dropped_slices, 'slice')}, which {option('strict')} forbids; "
+                    "ceil keeps them"
+                )
             if dropped := layer.dropped.pixels:
                 raise PoolconvError(
                     f"step {number} ({layer.step}) would drop {dropped} pixels of its "
@@ -135,6 +165,7 @@ def plan(
     steps: Step | Iterable[Step],
     *,
     alpha: bool = False,
+    slices: int | None = None,
     max_pixels: int | None = None,
 ) -> Plan:
     """Work out every size and loss, with no image at hand.
@@ -144,6 +175,7 @@ def plan(
             as the first weights take.
         steps: What is done, in order.
         alpha: Whether the last channel is coverage, which weights do not see.
+        slices: How many the stack has, for a pool in depth.
         max_pixels: Refuse an input or output larger than this.
 
     >>> from poolconv import Pool
@@ -157,14 +189,21 @@ def plan(
     expected = next((step.input_channels for step in steps if step.input_channels), 1)
     original = Shape(int(shape[0]), int(shape[1]), int(shape[2]) if len(shape) == 3 else expected)
     limits.check_streamed("the image", original)
-    return Plan(original, tuple(_layers(original, steps, alpha, limits)))
+    return Plan(original, tuple(_layers(original, steps, alpha, slices, limits)))
 
 
-def _layers(shape: Shape, steps: list[Step], alpha: bool, limits: Limits) -> Iterator[Layer]:
+def _layers(
+    shape: Shape, steps: list[Step], alpha: bool, slices: int | None, limits: Limits
+) -> Iterator[Layer]:
     field, jump, transposed = Pair(1, 1), Pair(1, 1), False
     for number, step in enumerate(steps, 1):
         rows, columns = step.axis(0, shape.height), step.axis(1, shape.width)
+        deep = Axis.of_slices(slices, step.depth, rows.ceil) if slices and step.depth > 1 else None
         with context(f"step {number} ({step})"):
+            if deep and (slices := deep.output) < 1:
+                raise PoolconvError(
+                    f"its window of {deep.size} slices is deeper than its input of {deep.length}"
+                )
             _check_fits(rows, columns, steps)
             output = Shape(rows.output, columns.output, step.output_channels(shape, alpha))
             limits.check_padding(shape, Shape(len(rows.extent), len(columns.extent)), output)
@@ -178,7 +217,7 @@ def _layers(shape: Shape, steps: list[Step], alpha: bool, limits: Limits) -> Ite
             field.columns + (across.span - 1) * jump.columns,
         )
         jump = Pair(jump.rows * down.stride, jump.columns * across.stride)
-        yield Layer(step, shape, output, rows, columns, alpha, field, jump)
+        yield Layer(step, shape, output, rows, columns, alpha, field, jump, deep)
         shape, transposed = output, transposed != step.mirror.transpose
         alpha = alpha and not step.mixes_channels
 

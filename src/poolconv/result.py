@@ -1,5 +1,6 @@
 """An image after the steps: what they are given, their plan, and the stages that compute them."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
@@ -56,12 +57,24 @@ class Result(Computed):
     def held_bytes(self) -> int:
         """About the most that is in memory at once, queues aside."""
         chains = sum(chain.held.height * chain.input_row_bytes for chain in self.chains)
-        return self.source.held_rows * self.source.header.row_bytes + chains
+        return self._held_rows * self.source.header.row_bytes + chains
+
+    @property
+    def _held_rows(self) -> int:
+        """The source's rows that are decoded at once. A pool in depth has several frames open."""
+        source, header = self.source, self.source.header
+        if self.depth == 1:
+            return source.held_rows
+        lengths, axis = header.frame_axes.shape, header.frame_axes.depth_axis
+        frames = min(self.depth, lengths[axis]) * math.prod(lengths[axis + 1 :])
+        streams = source.seekable and not any(chain.depth > 1 for chain in self.chains[1:])
+        each = min(source.held_rows, header.shape.height) if streams else header.shape.height
+        return max(frames * each, source.held_rows)
 
     def check_held(self) -> None:
         """Fail if computing it would hold more in memory than the limit allows."""
         limits, source = Limits.of(self.options.max_pixels), self.source
-        decoded = source.header.shape._replace(height=source.held_rows)
+        decoded = source.header.shape._replace(height=self._held_rows)
         limits.check_held("what must be decoded at once", decoded)
         for chain in self.chains:
             limits.check_held("what these steps must hold at once", chain.held)
@@ -86,8 +99,9 @@ def plan_for(header: Header, steps: Sequence[Step], options: Options, palette: P
 
 def stage_for(layer: Layer, values: Values) -> Stage:
     """Make the stage that does a layer on an input with these values."""
-    operation = layer.step.operation(layer.rows, layer.columns, values)
-    return Stage.of(operation, values.channels, layer.rows, layer.columns, layer.step.mirror)
+    step = layer.step
+    operation = step.operation(layer.rows, layer.columns, values)
+    return Stage.of(operation, values.channels, layer.rows, layer.columns, step.mirror, step.depth)
 
 
 def reads_indices(header: Header, options: Options) -> bool:
@@ -175,9 +189,9 @@ def _planned(given: Header, steps: tuple[Step, ...], options: Options) -> tuple[
     """Plan the steps. Fail if the channels may be slices, and note where alpha weighs data."""
     Limits.of(options.max_pixels).check_streamed("the image", given.shape, given.frame_count)
     alpha = given.alpha and options.alpha != "channel"
-    planned = _cached_plan(given.shape, steps, alpha=alpha, max_pixels=options.max_pixels)
+    has_depth = any(step.depth > 1 for step in steps)
     alpha_counts = alpha and any(step.has_window or not step.keeps_labels for step in steps)
-    if given.may_be_slices and (alpha_counts or any(step.votes for step in steps)):
+    if given.may_be_slices and (has_depth or alpha_counts or any(step.votes for step in steps)):
         raise PoolconvError(
             f"it names no axes, and its {given.shape.channels} planes may be slices or "
             f"{'RGBA' if given.alpha else 'RGB'}; set {option('layout')} to zyx for slices, "
@@ -188,6 +202,8 @@ def _planned(given: Header, steps: tuple[Step, ...], options: Options) -> tuple[
             "the last band is tagged as alpha, so it weighs the others; "
             "if it holds data, use --alpha channel"
         )
+    slices, limit = given.slices if has_depth else None, options.max_pixels
+    planned = _cached_plan(given.shape, steps, alpha=alpha, slices=slices, max_pixels=limit)
     if options.strict:
         planned.check_nothing_dropped()
     return given, planned

@@ -102,7 +102,7 @@ class Batch(NamedTuple):
         try:
             format = output_format(None, self.options.format)
             with Input(
-                entry.source, self.options, twice=reads_twice(self.options, format)
+                entry.source, self.options, twice=reads_twice(self.steps, self.options, format)
             ) as input:
                 output = Output(input, self.steps, format or input.format, destination)
                 if budget is None and output.held_bytes * self.threads > MEMORY_BYTES:
@@ -117,7 +117,7 @@ class Batch(NamedTuple):
 class Tally:
     passed_over: Counter[str]
     statuses: Counter[str] = field(default_factory=Counter)
-    sizes: Counter[tuple[Shape, Shape, Loss]] = field(default_factory=Counter)
+    sizes: Counter[tuple[Shape, Shape, Loss, int]] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
     failed: list[str] = field(default_factory=list)
     clipped_low: int = 0
@@ -132,7 +132,7 @@ class Tally:
         if report.missing:
             before, after = self.missing or (0, 0)
             self.missing = before + report.missing[0], after + report.missing[1]
-        if report.plan:
-            self.sizes[report.plan.input, report.plan.output, report.plan.unread] += 1
+        if plan := report.plan:
+            self.sizes[plan.input, plan.output, plan.unread, plan.unread_slices] += 1
         if report.status == "failed":
             self.failed.append(report.input)

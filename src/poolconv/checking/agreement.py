@@ -137,7 +137,7 @@ def _with_bounds(result: Result, unit: float) -> Computed:
         shape = shape._replace(channels=error_bounds.with_bounds(values).channels)
         *before, last = step.with_error_bounds(rows, columns, values, unit)
         stages += (Stage.pointwise(operation, shape) for operation in before)
-        stages.append(Stage.of(last, shape.channels, rows, columns, step.mirror))
+        stages.append(Stage.of(last, shape.channels, rows, columns, step.mirror, step.depth))
         alpha = values.alpha and not step.mixes_channels
         values = values._replace(channels=output.channels, alpha=alpha)
     return result.after(exact, *stages, divided=False)

@@ -104,6 +104,8 @@ class Prober:
 
     def may_fit(self, steps: Sequence[Step], spot: Spot) -> bool:
         """Whether they give nearly their pixel there, and not the one that was found to differ."""
+        if any(step.depth > 1 for step in steps):  # A probe has one frame, so it cannot tell.
+            return True
         row, column, _ = spot.cell
         probe, criterion, allowed = self._after(steps, spot.frame), spot.criterion, spot.margin
         try:
@@ -159,4 +161,5 @@ def work_of(layer: Layer, pixels: int) -> int:
     """For that many pixels of its output."""
     if layer.step.mixes_channels:
         return pixels * layer.output.channels + pixels * layer.step.weight_count // _BLAS_SPEED_UP
-    return pixels * layer.output.channels * (layer.rows.size + layer.columns.size)
+    taps = layer.step.depth * layer.rows.size + layer.columns.size
+    return pixels * layer.output.channels * taps

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, combinations
 from typing import NamedTuple
 
-from poolconv.checking.comparison import Comparison, Excerpt, Spot, Trial
+from poolconv.checking.comparison import Comparison, Excerpt, Spot, Trial, results_of
 from poolconv.checking.expected import Expected, Size
 from poolconv.checking.probes import CALL_WORK, Prober, work_of
 from poolconv.checking.rewrites import Rewrite, Rewriter
@@ -152,6 +152,9 @@ class Search:
         sizes, first = [], 0
         try:
             steps = self._rewriter.rewritten([one for one in rewrites if one.resizes])
+            if any(step.depth > 1 for step in steps):
+                results = results_of(self._input, steps)
+                return [Size(one.header.frame_count, one.plan.output) for one in results]
             for frames, _ in self._ours:
                 sizes.append(Size(frames, self._prober.output(steps, first)))
                 first += frames

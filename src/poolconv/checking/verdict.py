@@ -147,7 +147,7 @@ def _judge(
     if verdict:
         return verdict
     worst, explanation = comparison.worst if comparison else None, None
-    if worst and steps:
+    if worst and steps and trial.results[0].depth == 1:
         result = frame_result(input, worst.frame, steps)
         with context(input.name):
             explanation = explain(result, worst.cell)

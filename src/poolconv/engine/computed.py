@@ -16,7 +16,8 @@ import numpy as np
 from poolconv.engine.rounding import Counts, Rounding
 from poolconv.engine.tiles import Chain, Stage, Tile, fuse
 from poolconv.engine.values import Values
-from poolconv.image.arrays import Array, DType, cut
+from poolconv.geometry import Axis
+from poolconv.image.arrays import Array, DType, cut, overlap
 from poolconv.image.header import Header
 from poolconv.image.image import Bands, Frame, Image, SlidingFrame, WholeFrame, by_frame, hold
 from poolconv.runtime.threads import Outcome, ordered_map, shared_map
@@ -42,9 +43,17 @@ class Computed(Image):
         self._input = self._earlier or source
         self.values = values = self._chain.values
         self._rounding = rounding or Rounding.none(values)
-        shape, dtype, frames = self._chain.output, self._rounding.dtype, source.header.frames
-        self.header = header or Header(shape, dtype, frames, values.alpha, masked=values.missing)
+        self._rows = range(self._chain.output.height)  # Those that it has, if it is only a part.
+        self.header = header or self._own_header()
         self._counts, self.frames_done = Counts(), 0
+
+    def _own_header(self) -> Header:
+        given, chain, values = self._input.header, self._chain, self.values
+        header = Header(chain.output, self._rounding.dtype, given.frames, values.alpha)
+        header = header._replace(masked=values.missing, stack=given.stack)
+        if chain.depth == 1:
+            return header
+        return header.with_slices(Axis.of_slices(given.slices, chain.depth, chain.ceil).output)
 
     @staticmethod
     def of(
@@ -72,15 +81,16 @@ class Computed(Image):
         self, work: Callable[[Array], Outcome], threads: int, rows: int | None = None
     ) -> Bands[Outcome]:
         height, *across = self._chain.output
-        if rows and min(rows, height) != self._chain.tile_size[0]:
+        if rows and (min(rows, height) != self._chain.tile_size[0] or self._rows.start):
             return super().bands(work, threads, rows)
         return self._stored(
             lambda _, band: self._rounding.empty((len(band), *across)), work, threads
         )
 
     def array(self, threads: int = 1) -> Array:
-        out = self._rounding.empty((self.header.frame_count, *self._chain.output))
-        for _, bands in self._stored(lambda frame, band: out[frame, cut(band)], len, threads):
+        rows, (_, *across) = self._rows, self._chain.output
+        out = self._rounding.empty((self.header.frame_count, len(rows), *across))
+        for _, bands in self._stored(lambda n, band: out[n, cut(band, rows.start)], len, threads):
             sum(bands)
         return out
 
@@ -91,14 +101,42 @@ class Computed(Image):
         that a whole run computes, unless `in_tiles` is off, which is quicker for a few pixels."""
         chain = self._chain
         tiles = chain.tiles(rows, columns) if in_tiles else [(rows, columns)]
-        covered, needed = _bounds(tiles), _bounds([chain.needs(tile) for tile in tiles])
-        block = self._input.region(*needed, threads)
-        out = self._rounding.empty((*map(len, covered), chain.output.channels))
-        _PendingBand(chain, block, _corner(needed), tiles, threads).map(self._storing(out, covered))
-        return out[cut(rows, covered[0].start), cut(columns, covered[1].start)]
+        needed, slices = _bounds([chain.needs(tile) for tile in tiles]), [self._input]
+        if chain.depth > 1:
+            slices = [self._input.frame(n) for n in range(self._input.header.frame_count)]
+        blocks = [one.region(*needed, threads) for one in slices]
+        out = self._rounding.empty((len(rows), len(columns), chain.output.channels))
+        band = _PendingBand(chain, blocks, _corner(needed), tiles, threads)
+        counts = band.map(self._storing(out, (rows, columns)))
+        self._counts = reduce(Counts.plus, counts, self._counts)
+        return out
 
     def frame(self, number: int) -> Image:
-        return Computed(self.source.frame(number), self.chains, self._rounding)
+        if self.depth == 1:
+            return Computed(self.source.frame(number), self.chains, self._rounding)
+        place = np.unravel_index(number, self.header.frame_axes.shape)
+        return self.part([range(index, index + 1) for index in place])
+
+    def part(self, box: Sequence[range], rows: range | None = None) -> Computed:
+        part = Computed(self.source.part(self.frames_behind(box)), self.chains, self._rounding)
+        part._rows, header = rows or self._rows, self.header.with_lengths(list(map(len, box)))
+        part.header = header._replace(shape=header.shape._replace(height=len(part._rows)))
+        return part
+
+    @property
+    def depth(self) -> int:
+        """The source's slices behind each of its own."""
+        return math.prod(chain.depth for chain in self.chains)
+
+    def frames_behind(self, box: Sequence[range]) -> list[range]:
+        """Return the box of the source's frames behind these. The last has those left over too."""
+        behind = list(box)
+        if self.depth > 1:
+            span = box[axis := self.source.header.frame_axes.depth_axis]
+            is_last = span.stop == self.header.frame_axes.shape[axis]
+            stop = self.source.header.slices if is_last else span.stop * self.depth
+            behind[axis] = range(span.start * self.depth, stop)
+        return behind
 
     def stored_as(self, dtype: DType | None) -> Computed:
         """Return it rounded and clipped into a type, if one is given."""
@@ -116,22 +154,27 @@ class Computed(Image):
         output_bytes = chain.tile_size[0] * math.prod(chain.output[1:]) * self.header.dtype.itemsize
         band_bytes = chain.input_row_bytes * len(chain.bands[0][1]) + output_bytes
         side_by_side = min(threads, max(_BYTES_UNDER_WAY // band_bytes, 1))
+        bands = [band for band in chain.bands if overlap(band[0], self._rows)]
         if frames == 1:
-            side_by_side = min(side_by_side, len(chain.bands))
+            side_by_side = min(side_by_side, len(bands))
 
-        def read(number: int, frame: Frame) -> Iterator[tuple[float | None, int, _PendingBand]]:
+        def read(
+            number: int, slab: list[Frame]
+        ) -> Iterator[tuple[float | None, int, _PendingBand]]:
             """Here the demand for rows reaches the decoder."""
             if chain.held == chain.input:
-                frame = hold(frame, chain.input.height)
-            for rows, needed in chain.bands:
-                block, tiles = frame.read(needed), chain.tiles(rows)
-                if rows.stop == chain.output.height:
-                    frame.finish()  # So that a damaged frame never goes out whole.
-                band = _PendingBand(chain, block, (needed.start, 0), tiles, threads // side_by_side)
-                yield frame.duration, number, band
+                slab = [hold(frame, chain.input.height) for frame in slab]
+            duration = slab[0].duration and sum(frame.duration or 0 for frame in slab)
+            for rows, needed in bands:
+                blocks, tiles = [frame.read(needed) for frame in slab], chain.tiles(rows)
+                if rows is bands[-1][0]:
+                    for frame in slab:
+                        frame.finish()  # So that a damaged frame never goes out whole.
+                share = threads // side_by_side
+                yield duration, number, _PendingBand(chain, blocks, (needed.start, 0), tiles, share)
 
         def outcomes() -> Iterator[tuple[float | None, Outcome]]:
-            numbered = enumerate(self._input.frames(threads))
+            numbered = enumerate(self._input.slabs(chain.depth, chain.ceil, threads))
             # A large frame is finished before the next is read, so that only one is held.
             is_large = chain.input_row_bytes * chain.held.height > _BYTES_UNDER_WAY
             for group in ([one] for one in numbered) if is_large else [numbered]:
@@ -142,7 +185,7 @@ class Computed(Image):
                     caller_works=frames is not None,
                 )
 
-        return by_frame(outcomes(), len(chain.bands))
+        return by_frame(outcomes(), len(bands))
 
     def _stored(
         self, room: Callable[[int, range], Array], work: Callable[[Array], Outcome], threads: int
@@ -150,8 +193,8 @@ class Computed(Image):
         """Round each band into the `room` for that frame and those rows, and do `work` on it."""
 
         def store(frame: int, band: _PendingBand) -> tuple[Outcome, Counts]:
-            first = band.tiles[0]
-            counts = band.map(self._storing(out := room(frame, first[0]), first))
+            rows, columns = overlap(band.tiles[0][0], self._rows), range(self._chain.output.width)
+            counts = band.map(self._storing(out := room(frame, rows), (rows, columns)))
             return work(out), reduce(Counts.plus, counts)
 
         def tallied(bands: Iterator[tuple[Outcome, Counts]]) -> Iterator[Outcome]:
@@ -163,21 +206,29 @@ class Computed(Image):
             self.frames_done += 1
             yield duration, tallied(bands)
 
-    def _storing(self, out: Array, first: Tile) -> Callable[[Tile, Array], Counts]:
-        """Return a function that rounds a tile into `out`, which begins where `first` does."""
-        top, left = _corner(first)
-        return lambda tile, block: self._rounding.store(
-            block, self.values, out[cut(tile[0], top), cut(tile[1], left)]
-        )
+    def _storing(self, out: Array, region: Tile) -> Callable[[Tile, Array], Counts]:
+        """Return a function that rounds a tile's share of a region into `out`, which holds that."""
+
+        def store(tile: Tile, block: Array) -> Counts:
+            shared = list(map(overlap, tile, region))
+            source, target = (tuple(map(cut, shared, _corner(one))) for one in (tile, region))
+            return self._rounding.store(block[source], self.values, out[target])
+
+        return store
 
 
 class _PendingBand:
-    """Some tiles that are yet to be computed, with a block of input that has that corner."""
+    """Some tiles that are yet to be computed, with a block of each slice that has that corner."""
 
     def __init__(
-        self, chain: Chain, block: Array, corner: tuple[int, int], tiles: list[Tile], threads: int
+        self,
+        chain: Chain,
+        blocks: list[Array],
+        corner: tuple[int, int],
+        tiles: list[Tile],
+        threads: int,
     ) -> None:
-        self._chain, self._block, self._corner = chain, block, corner
+        self._chain, self._blocks, self._corner = chain, blocks, corner
         self.tiles, self._threads = tiles, threads
 
     def map(self, use: Callable[[Tile, Array], Outcome]) -> list[Outcome]:
@@ -186,7 +237,7 @@ class _PendingBand:
         def compute(tile: Tile) -> Any:
             with np.errstate(all="ignore"):  # Infinity and NaN are results here, not accidents.
                 np.setbufsize(_UFUNC_BUFFER)
-                return use(tile, self._chain.compute(self._block, self._corner, tile))
+                return use(tile, self._chain.compute(self._blocks, self._corner, tile))
 
         return shared_map(compute, self.tiles, self._threads)
 

@@ -11,7 +11,7 @@ from poolconv.engine.validity import propagating
 from poolconv.engine.values import Values
 from poolconv.engine.windows import Patch
 from poolconv.geometry import Axis, Mirror, Shape
-from poolconv.image.arrays import Array, cut, split
+from poolconv.image.arrays import Array, cut, interleave_rows, split
 from poolconv.runtime.process import cached_property
 
 TILE_BYTES = 4 << 20  # The largest block on a tile's way, where the windows allow.
@@ -32,6 +32,7 @@ class Stage(NamedTuple):
     rows: Axis
     columns: Axis
     mirror: Mirror = Mirror()
+    depth: int = 1  # The slices that each window spans. Only a chain's first stage has several.
 
     @classmethod
     def of(
@@ -41,9 +42,10 @@ class Stage(NamedTuple):
         rows: Axis,
         columns: Axis,
         mirror: Mirror = Mirror(),
+        depth: int = 1,
     ) -> "Stage":
         """Make a stage, whose operation carries the masks of missing samples if there are any."""
-        return cls(propagating(operation, mirror), channels, rows, columns, mirror)
+        return cls(propagating(operation, mirror), channels, rows, columns, mirror, depth)
 
     @classmethod
     def pointwise(cls, operation: Operation, shape: Shape, mirror: Mirror = Mirror()) -> "Stage":
@@ -61,7 +63,7 @@ class Stage(NamedTuple):
     @property
     def ends_a_chain(self) -> bool:
         """Whether it must see each tile just once: a global pool, or a rounding that counts."""
-        is_global = self.rows.covers_all and self.columns.covers_all
+        is_global = self.rows.covers_all and self.columns.covers_all and self.depth == 1
         return self.operation.rounding is not None or (
             is_global and self.operation.fold is not None
         )
@@ -95,15 +97,19 @@ class Chain:
     ) -> None:
         """The first two describe the input, which is `seekable` if its rows come in any order."""
         self.input, self.stages, self._seekable, self.ending = shape, stages, seekable, ending
-        self.input_row_bytes = shape.width * shape.channels * values.dtype.itemsize
+        self.depth, self.ceil = (stages[0].depth, stages[0].rows.ceil) if stages else (1, False)
+        self.input_row_bytes = self.depth * shape.width * shape.channels * values.dtype.itemsize
         self.output = stages[-1].output if stages else shape
         self.values = stages[-1].operation.values if stages else values
         self._trace = lru_cache(maxsize=256)(self._patches)  # Every frame has the same tiles.
 
-    def compute(self, block: Array, corner: tuple[int, int], tile: Tile) -> Array:
-        """Compute a tile of the output, from a block of the input that has that top left corner."""
+    def compute(self, blocks: Sequence[Array], corner: tuple[int, int], tile: Tile) -> Array:
+        """Compute a tile of the output, from a block of each slice with that top left corner."""
         patches, (rows, columns) = self._trace(tile)
-        block = block[cut(rows, corner[0]), cut(columns, corner[1])]
+        block, *others = (one[cut(rows, corner[0]), cut(columns, corner[1])] for one in blocks)
+        if others:
+            block = interleave_rows([block, *others])
+            patches = [patches[0].over_slices(len(blocks)), *patches[1:]]
         for stage, patch in zip(self.stages, patches, strict=True):
             block = stage.operation.compute(block, patch)
         return block
@@ -192,7 +198,8 @@ class Chain:
                 len(stage.rows.reach(range(rows))),
                 len(stage.columns.reach(range(columns))),
             )
-            largest = max(largest, rows * columns * stage.channels * stage.operation.work_bytes)
+            samples = stage.depth * rows * columns * stage.channels
+            largest = max(largest, samples * stage.operation.work_bytes)
             rows, columns = min(rows, stage.rows.length), min(columns, stage.columns.length)
         return largest
 
@@ -203,7 +210,7 @@ def fuse(shape: Shape, values: Values, stages: Sequence[Stage], seekable: bool) 
     chains: list[Chain] = []
     joined: list[Stage] = []
     for stage in stages:
-        if stage.ends_a_chain or (joined and stage.rereads_much):
+        if stage.ends_a_chain or (joined and (stage.rereads_much or stage.depth > 1)):
             ending = stage if stage.ends_a_chain else None
             chains.append(chain := Chain(shape, values, joined, seekable, ending))
             shape = stage.output if ending else chain.output

@@ -10,6 +10,8 @@ from poolconv.engine.blocks import compact, copy_pixels
 from poolconv.geometry import Axis, Mirror
 from poolconv.image.arrays import Array, DType
 
+_ALONG_ROWS = "length", "size", "stride", "before", "after"
+
 
 class Sweep(NamedTuple):
     """Some neighbouring windows of an axis."""
@@ -53,6 +55,12 @@ class Patch(NamedTuple):
         if mirror.columns:
             columns = range(across.length - columns.stop, across.length - columns.start)
         return cls(Sweep(down, rows), Sweep(across, columns))
+
+    def over_slices(self, count: int) -> "Patch":
+        """Return the same windows on that many slices, whose rows take turns in one block."""
+        axis = self.rows.axis
+        longer = {name: count * getattr(axis, name) for name in _ALONG_ROWS}
+        return Patch(Sweep(axis._replace(**longer), self.rows.outputs), self.columns)
 
     @property
     def size(self) -> tuple[int, int]:

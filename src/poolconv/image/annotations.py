@@ -19,6 +19,9 @@ class Change(NamedTuple):
     shape: Shape  # The output's, as is the type.
     dtype: DType
     holds: frozenset[Feature]  # What the output's format can hold.
+    depth: int = 1  # The stored slices behind each that is written, along the `depth_axis`.
+    depth_axis: str = ""
+    slices: int = 0  # Those that are written, if the depth is more than 1.
 
 
 class Annotation(ABC):

@@ -33,18 +33,30 @@ def cut(span: range, origin: int = 0) -> slice:
     return slice(span.start - origin, span.stop - origin)
 
 
+def overlap(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
 def mirror_view(block: Array, mirror: Mirror) -> Array:
     block = block[:: -1 if mirror.rows else 1, :: -1 if mirror.columns else 1]
     return block.swapaxes(0, 1) if mirror.transpose else block
 
 
-def stack_rows(bands: Sequence[Array]) -> Array:
+def stack_rows(bands: Sequence[Array], axis: int = 0) -> Array:
     """One under another, with their masks if they have such."""
     is_masked = type(bands[0]) is not np.ndarray
-    stacked = np.concatenate([np.asarray(band) for band in bands])
+    stacked = np.concatenate([np.asarray(band) for band in bands], axis)
     if is_masked:
-        return np.ma.MaskedArray(stacked, np.concatenate([np.ma.getmaskarray(b) for b in bands]))
+        masks = [np.ma.getmaskarray(band) for band in bands]
+        return np.ma.MaskedArray(stacked, np.concatenate(masks, axis))
     return stacked
+
+
+def interleave_rows(blocks: Sequence[Array]) -> Array:
+    """Join blocks of one shape: the first row of each, then the second of each, and so on."""
+    return stack_rows([block[:, None] for block in blocks], axis=1).reshape(
+        -1, *blocks[0].shape[1:]
+    )
 
 
 def split(span: range, length: int) -> list[range]:

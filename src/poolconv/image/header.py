@@ -1,8 +1,11 @@
 """All that a file says about its pixels: their size and type, and the metadata that gives them
 their meaning."""
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from poolconv.errors import PoolconvError
 from poolconv.geometry import Mirror, Shape
 from poolconv.image.arrays import Array, DType, full_scale
 
@@ -45,6 +48,17 @@ class Stack(NamedTuple):
     shape: tuple[int, ...]
     axes: str
     order: str
+
+    @property
+    def depth_axis(self) -> int:
+        """The place of the axis along which a pool's depth runs. Channels are never mixed."""
+        others = [place for place, name in enumerate(self.axes) if name != "C"]
+        found = [place for place in others if self.axes[place] == "Z"]
+        found = found or [place for place in others if self.shape[place] > 1] or others[:1]
+        if len(found) != 1:
+            fact = "it has several axes of frames, and no Z" if found else "its frames are channels"
+            raise PoolconvError(f"{fact}, so it has no depth; a pool in depth needs slices")
+        return found[0]
 
 
 class Header(NamedTuple):
@@ -98,6 +112,18 @@ class Header(NamedTuple):
         return self.frames or 1
 
     @property
+    def frame_axes(self) -> Stack:
+        """The axes that its frames run through: those that it declares, or else one, named Q."""
+        if self.stack and self.stack.shape:
+            return self.stack
+        return Stack((self.frame_count,), "Q", "*YX")
+
+    @property
+    def slices(self) -> int:
+        """Its length in depth."""
+        return self.frame_axes.shape[self.frame_axes.depth_axis]
+
+    @property
     def is_animation(self) -> bool:
         return self.plays is not None and self.frames != 1
 
@@ -113,6 +139,16 @@ class Header(NamedTuple):
 
     def noting(self, note: str, **changes: Any) -> "Header":
         return self._replace(notes=(*self.notes, note), **changes)
+
+    def with_lengths(self, lengths: Sequence[int]) -> "Header":
+        """Return it with other lengths along its `frame_axes`."""
+        stack = self.stack and self.stack._replace(shape=tuple(lengths[: len(self.stack.shape)]))
+        return self._replace(frames=math.prod(lengths), stack=stack)
+
+    def with_slices(self, count: int) -> "Header":
+        lengths = list(self.frame_axes.shape)
+        lengths[self.frame_axes.depth_axis] = count
+        return self.with_lengths(lengths)
 
     def turned_upright(self) -> "Header":
         """Return the header that it has once its `upright` flip is done."""

@@ -6,10 +6,12 @@ channels). Nothing is read or computed until someone asks for bands or for a reg
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice, product
+from operator import contains
 from typing import TypeAlias
 
 import numpy as np
@@ -29,14 +31,14 @@ class Image(ABC):
     """Frames of one size and kind. A subclass sets `header`, and gives its `frames`."""
 
     header: Header
-    seekable = True  # Whether a frame's rows may be read in any order.
+    seekable = True  # Whether its frames, once given, and their rows may be read in any order.
     held_rows = 1  # The rows that its decoder must hold at once.
     missing_count = 0  # For an input, the missing samples that were met in its last reading.
 
     @abstractmethod
     def frames(self, threads: int) -> Iterator[Frame]:
-        """Give the frames in order. Each is good until the next is asked for, and those of a pipe
-        come only once."""
+        """Give the frames in order. Unless it is seekable, each is good only until the next is
+        asked for. Those of a pipe come only once."""
 
     def bands(
         self, work: Callable[[Array], Outcome], threads: int, rows: int | None = None
@@ -89,6 +91,30 @@ class Image(ABC):
     def frame(self, number: int) -> Image:
         """Return one of its frames as an image."""
         return _OneFrame(self, number)
+
+    def part(self, box: Sequence[range], rows: range | None = None) -> Image:
+        """Return the frames in a box, which is a range along each of its `frame_axes`."""
+        return _Part(self, box, rows or range(self.header.shape.height))
+
+    def slabs(self, depth: int, ceil: bool, threads: int) -> Iterator[list[Frame]]:
+        """Give the frames in lists of `depth` neighbouring slices. Those that are left over make
+        a shorter list with `ceil`, and are otherwise passed over."""
+        frames, (lengths, *_) = self.frames(threads), self.header.frame_axes
+        if depth == 1:
+            yield from ([frame] for frame in frames)
+            return
+        if not self.seekable:
+            frames = (hold(frame, self.header.shape.height) for frame in frames)
+        axis = self.header.frame_axes.depth_axis
+        between = math.prod(lengths[axis + 1 :])  # From one slice to the next, such as channels.
+        for slices in split(range(lengths[axis]), depth) * math.prod(lengths[:axis]):
+            group = list(islice(frames, len(slices) * between))
+            if ceil or len(slices) == depth:
+                yield from (group[first::between] for first in range(between))
+            else:
+                for frame in group:
+                    frame.finish()
+        next(frames, None)  # Lets the input be checked to its end.
 
     def map(self, header: Header, convert: Callable[[Array], Array] | None = None) -> Image:
         """Return it under another header, with any `convert` done to every band."""
@@ -193,6 +219,32 @@ class _OneFrame(Derived):
                 return
             passed += 1
         raise no_such_frame(self._number, passed)
+
+
+class _Part(Derived):
+    def __init__(self, source: Image, box: Sequence[range], rows: range) -> None:
+        header = source.header.with_lengths([len(span) for span in box])
+        super().__init__(source, header._replace(shape=header.shape._replace(height=len(rows))))
+        self._box, self._top = box, rows.start
+
+    def frames(self, threads: int) -> Iterator[Frame]:
+        places = product(*map(range, self.source.header.frame_axes.shape))
+        frames = zip(places, self.source.frames(threads), strict=True)
+        wanted = (one for place, one in frames if all(map(contains, self._box, place)))
+        return (_Lower(frame, self._top) for frame in islice(wanted, self.header.frames))
+
+
+class _Lower(Frame):
+    """Another frame, from some row on."""
+
+    def __init__(self, frame: Frame, top: int) -> None:
+        self._frame, self._top, self.duration = frame, top, frame.duration
+
+    def read(self, rows: range) -> Array:
+        return self._frame.read(range(rows.start + self._top, rows.stop + self._top))
+
+    def finish(self) -> None:
+        self._frame.finish()
 
 
 class _Mapped(Derived):

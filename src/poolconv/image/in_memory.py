@@ -20,6 +20,7 @@ _DIMENSIONS = {
     **dict.fromkeys(("y", "lat", "latitude", "rlat"), "y"),
     **dict.fromkeys(("x", "lon", "long", "longitude", "rlon"), "x"),
     **dict.fromkeys(("c", "channel", "band"), "c"),
+    **dict.fromkeys(("z", "depth"), "z"),
 }
 
 
@@ -41,6 +42,7 @@ def as_image(array: Any, layout: str | None, alpha: bool | None) -> tuple[Image,
         alpha=bool(says_alpha if alpha is None else alpha),
         nodata=None if fill is None else as_sample(fill, frames.dtype),
         masked=hasattr(frames, "mask"),
+        stack=found.stack,
         ndim=samples.ndim,
     )
     return ArrayImage(header, lambda: frames), found

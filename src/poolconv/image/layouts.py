@@ -63,7 +63,7 @@ class Layout(NamedTuple):
     def stack(self) -> Stack | None:
         """The axes of its frames, if they have names."""
         names = "".join(self.axes[place] for place in self.frame_axes).upper()
-        if not names or "Q" in names:
+        if names in ("", "Q"):
             return None
         order = "".join(name.upper() if name in "yxc" else "*" for name in self.axes)
         return Stack(tuple(self.lengths[place] for place in self.frame_axes), names, order)
@@ -91,9 +91,11 @@ class Layout(NamedTuple):
             array = array.view(np.uint8).clip(max=1)  # Pillow's true is 255.
         return array.transpose(self._order).reshape(self.frames, *self.shape)
 
-    def from_frames(self, frames: Array) -> Array:
-        """A view of frames of any shape, with these axes."""
-        result = self.resized(Shape(*frames.shape[1:]))
+    def from_frames(self, frames: Array, header: Header) -> Array:
+        """Return a view, with these axes, of the frames that this header describes."""
+        lengths = dict(zip(self.frame_axes, header.frame_axes.shape, strict=False))
+        pooled = self._replace(lengths=tuple(map(lengths.get, range(len(self.axes)), self.lengths)))
+        result = pooled.resized(Shape(*frames.shape[1:]))
         order = result._order
         return frames.reshape([result.lengths[place] for place in order]).transpose(
             np.argsort(order)
@@ -143,7 +145,7 @@ def layout_of_result(layout: str | None, ndim: int | None) -> str:
 
 def _named_frames(header: Header, axes: str) -> dict[str, int]:
     """The lengths of a result's axes of frames, from the slowest, under the layout's letters."""
-    stack = header.stack or Stack((header.frame_count,), "Q", "")
+    stack = header.frame_axes
     long = [(name.lower(), n) for name, n in zip(stack.axes, stack.shape, strict=True) if n > 1]
     free = [name for name in axes if name not in ("yxc" if header.shape.channels > 1 else "yx")]
     if len(dict(long)) == len(long) and all(name in free for name, _ in long):

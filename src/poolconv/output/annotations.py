@@ -30,6 +30,9 @@ def carried(
         dtype=header.dtype,
         holds=format.holds,
     )
+    if plan.depth > 1:
+        axis = source.frame_axes.axes[source.frame_axes.depth_axis]
+        change = change._replace(depth=plan.depth, depth_axis=axis, slices=plan.in_depth[-1].output)
     stack = source.stack if source.frame_count > 1 and "tags" not in format.holds else None
     if stack and stack.axes != "Q":
         held.append(f"stack axes {stack.axes}")

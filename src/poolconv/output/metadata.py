@@ -30,6 +30,8 @@ def output_header(
         resolution=source.resolution and _scaled(source.resolution, plan),
         notes=(),
     )
+    if plan.in_depth:
+        header = header.with_slices(plan.in_depth[-1].output)
     if mixed and any(layer.alpha for layer in plan.layers):
         header = header.noting("laid over black for the layer's weights")
     if source.ndim and not mixed and format.channels and plan.output.channels in (2, 4):

@@ -42,7 +42,7 @@ class Report(NamedTuple):
             "status": self.status,
             "error": self.error,
             "steps": [_layer(layer) for layer in self.plan.layers] if self.plan else [],
-            "unread": self.plan.unread._asdict() if self.plan else None,
+            "unread": _unread(self.plan) if self.plan else None,
             "clipped": {"low": self.clipped_low, "high": self.clipped_high},
             "frames": self.frames if self.frames_known else None,
             "dtype": self.dtype,
@@ -58,14 +58,20 @@ def size_json(shape: Shape) -> dict[str, int]:
     return {"width": shape.width, "height": shape.height, "channels": shape.channels}
 
 
+def _unread(plan: Plan) -> dict[str, Any]:
+    slices = plan.unread_slices if plan.in_depth else None
+    return plan.unread._asdict() | ({"slices": slices} if plan.depth > 1 else {})
+
+
 def _layer(layer: Layer) -> dict[str, Any]:
     field, stride = layer.receptive_field, layer.total_stride
+    slices = {"slices": layer.slices and layer.dropped_slices} if layer.step.depth > 1 else {}
     return {
         "step": str(layer.step),
         "input": size_json(layer.input),
         "output": size_json(layer.output),
         "padding": layer.padding._asdict(),
-        "dropped": layer.dropped._asdict(),
+        "dropped": layer.dropped._asdict() | slices,
         "receptive_field": {"width": field.columns, "height": field.rows},
         "total_stride": {"width": stride.columns, "height": stride.rows},
     }

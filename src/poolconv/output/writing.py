@@ -209,7 +209,7 @@ class Output:
             self._destination.path,
             "planned",
             plan=plan,
-            frames=frames or 1,
+            frames=sum(header.frame_count for header in headers),
             dtype=headers[0].dtype.name,
             notes=tuple(dict.fromkeys(notes)),
             shape=written[0].shape,
@@ -217,9 +217,11 @@ class Output:
         )
 
 
-def reads_twice(options: Options, format: Format | None) -> bool:
-    """Whether writing may need the input twice: to find its range, or because a result turns out to
-    equal the no-data value."""
+def reads_twice(steps: Sequence[Step], options: Options, format: Format | None) -> bool:
+    """Whether writing may need the input twice: to count its slices, to find its range, or because
+    a result turns out to equal the no-data value."""
+    if any(step.depth > 1 for step in steps):
+        return True
     has_nodata = options.nodata not in (None, "none") and bool(format and "nodata" in format.holds)
     return has_nodata or (options.range in ("signed", "normalize") and not options.dry_run)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from poolconv.errors import UsageError, choose
 from poolconv.geometry import Axis, Sides
@@ -23,6 +23,7 @@ from poolconv.steps.step import (
     Step,
     Variant,
     as_pair,
+    as_whole,
     sliding_keys,
 )
 from poolconv.steps.syntax import Key, choice, spell, switch
@@ -38,8 +39,9 @@ _MOST_COLOURS = 4
 NAN_RULES = ("propagate", "omit")
 
 
-def _size(name: str, text: str) -> tuple[int, int] | str:
-    return choose(name, text, ["global"]) if text.strip().isalpha() else syntax.pair(name, text)
+def _size(name: str, text: str) -> int | tuple[int, ...] | str:
+    is_word = text.strip().isalpha()
+    return choose(name, text, ["global"]) if is_word else syntax.pair(name, text, or_depth=True)
 
 
 class Pool(SlidingStep):
@@ -47,7 +49,8 @@ class Pool(SlidingStep):
 
     Args:
         method: "max", "min", "avg", "sum", "median" or "mode".
-        size: The window: one number, (rows, columns), or "global" for the whole image.
+        size: The window: one number, (rows, columns), or "global" for the whole image. With
+            (depth, rows, columns), each block of a stack's slices is one window.
         stride: The step from one window to the next. By default it is the size.
         padding: One number, (rows, columns), (top, left, bottom, right), or a rule: "valid",
             "same", "same-lower" or "full". Padding never wins, and is not counted.
@@ -64,8 +67,8 @@ class Pool(SlidingStep):
     kind = "pool"
     keys = (
         choice("method", POOL_METHODS, "What each window becomes"),
-        Key("size", "N|WxH|global", "Size of the window. Default: 2.", _size),
-        *sliding_keys("the size"),
+        Key("size", "N|WxH|WxHxD|global", "Size of the window; D is slices. Default: 2.", _size),
+        *sliding_keys("the size", or_depth=True),
         switch("ceil", "Keep a last, partial window."),
         switch("count-padding", "Let avg divide by the padding too."),
         choice("nan", NAN_RULES, "What a window does with NaN"),
@@ -85,6 +88,10 @@ class Pool(SlidingStep):
     ) -> None:
         super().__init__(padding, dilation)
         self.method = choose("method", method, POOL_METHODS)
+        self.depth, size = _split_depth(size, 1)
+        if self.depth > 1 or _split_depth(stride, 1)[0] > 1:
+            self._check_depth(stride, padding)
+        stride = _split_depth(stride, 1)[1]
         self.size = None if isinstance(size, str) and size == "global" else as_pair("size", size)
         self.stride = self.size if stride is None else as_pair("stride", stride)
         self.ceil = bool(ceil)
@@ -98,13 +105,32 @@ class Pool(SlidingStep):
         if self.size is None and (self.padding not in (Sides(), "valid") or self.dilation != ONE):
             raise UsageError("a global pool reads the whole image; drop its padding and dilation")
 
+    def _check_depth(self, stride: PairLike | None, padding: PaddingLike) -> None:
+        """One number would mean every axis to a user of PyTorch or Keras, so it is not guessed."""
+        unsaid = self.depth if stride is None or _is_several(stride) else stride
+        if _split_depth(stride, unsaid)[0] != self.depth:
+            raise UsageError(
+                f"the stride in depth must be the window's, {self.depth}; "
+                "give a width and a height for another stride within the slices"
+            )
+        if self.padding not in (Sides(), "valid") and not _is_several(padding):
+            raise UsageError(
+                "depth has no padding; give a width and a height, or four sides, to pad the slices"
+            )
+        if self.dilation != ONE:
+            raise UsageError("a pool in depth has no dilation; drop it")
+
     def __str__(self) -> str:
+        spacing = {"size": self.size or "global", "stride": self.stride, **self._unusual_spacing()}
+        if self.depth > 1 and self.size and self.stride:
+            for name, (rows, columns) in ("size", self.size), ("stride", self.stride):
+                spacing[name] = f"{columns}x{rows}x{self.depth}"
+            if isinstance(self.padding, Sides) and any(self.padding):
+                spacing["padding"] = ",".join(map(str, self.padding))
         return spell(
             self.kind,
             self.method,
-            size=self.size or "global",
-            stride=self.stride,
-            **self._unusual_spacing(),
+            **spacing,
             ceil=self.ceil,
             count_padding=self.count_padding,
             nan=self.nan != "propagate" and self.nan,
@@ -119,7 +145,7 @@ class Pool(SlidingStep):
         return not axis.has_empty_window()
 
     def terms_summed(self, rows: Axis, columns: Axis) -> int:
-        return rows.size * columns.size if self.method == "sum" else 1
+        return self.depth * rows.size * columns.size if self.method == "sum" else 1
 
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
         from poolconv.engine.pool import Pooling
@@ -128,6 +154,7 @@ class Pool(SlidingStep):
             self.method,
             rows,
             columns,
+            self.depth,
             is_full=self.size is not None and self.padding in (Sides(), "valid") and not self.ceil,
             count_padding=self.count_padding,
             omit_nan=self.nan == "omit" and not values.is_finite,
@@ -163,9 +190,8 @@ class Pool(SlidingStep):
 
         if self.method not in ("max", "avg", "sum"):
             return super().with_error_bounds(rows, columns, values, unit)
-        loss = (
-            [] if self.method == "max" else [before_a_sum(rows.size * columns.size, values, unit)]
-        )
+        terms = self.depth * rows.size * columns.size
+        loss = [] if self.method == "max" else [before_a_sum(terms, values, unit)]
         return [*loss, self.operation(rows, columns, with_bounds(values))]
 
     def _error_growth(self, rows: Axis, columns: Axis, colours: Values, unit: float) -> Growth:
@@ -190,6 +216,17 @@ class Pool(SlidingStep):
             if is_likely and name != self.method:
                 did = f"pooled by {name}, not by {self.method}"
                 yield self.setting("method", did, resizes=False, method=name, **uncounted)
+
+
+def _is_several(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)
+
+
+def _split_depth(value: Any, otherwise: Any) -> tuple[Any, Any]:
+    """Return the first of three numbers and the other two, or else `otherwise` and the value."""
+    if _is_several(value) and len(value) == 3:
+        return as_whole("depth", value[0], 1), value[1:]
+    return otherwise, value
 
 
 def _padded_first(height: int, width: int, mode: str, pool: Pool) -> list[Step]:

@@ -6,6 +6,7 @@ from __future__ import annotations
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 from poolconv.errors import UsageError, choose
@@ -87,6 +88,7 @@ class Step(ABC):
     has_window: ClassVar[bool] = False
 
     mirror = Mirror()
+    depth = 1  # The slices of a stack that each of its windows spans.
     files: tuple[str, ...] = ()  # Those it was read from, which no output may replace.
     notes: tuple[str, ...] = ()  # What was passed over in them.
     remark: str | None = None  # What the table says under its name.
@@ -277,10 +279,11 @@ class SlidingStep(Step):
         }
 
 
-def sliding_keys(default_stride: str) -> tuple[Key, ...]:
+def sliding_keys(default_stride: str, *, or_depth: bool = False) -> tuple[Key, ...]:
+    stride = partial(syntax.pair, or_depth=or_depth)
     padding = "N, WxH, TOP,LEFT,BOTTOM,RIGHT, valid, same, same-lower or full. Default: 0."
     return (
-        Key("stride", "N|WxH", f"Step between windows. Default: {default_stride}.", syntax.pair),
+        Key("stride", "N|WxH", f"Step between windows. Default: {default_stride}.", stride),
         Key("padding", "PADDING", padding, syntax.padding),
         Key("dilation", "N|WxH", "Step between a window's taps. Default: 1.", syntax.pair),
     )

@@ -38,13 +38,15 @@ def real(name: str, text: str) -> float:
         raise UsageError(f"{name} is a number such as 1.5, not {excerpt(text)}") from None
 
 
-def pair(name: str, text: str) -> tuple[int, int]:
-    if len(numbers := _integers(text, _TIMES)) not in (1, 2):
-        raise UsageError(f"{name} is a whole number or WIDTHxHEIGHT, not {excerpt(text)}")
-    return numbers[-1], numbers[0]
+def pair(name: str, text: str, *, or_depth: bool = False) -> int | tuple[int, ...]:
+    """Read one number, or a width, a height and perhaps a depth. Those come in NumPy's order."""
+    if not 1 <= len(numbers := _integers(text, _TIMES)) <= 2 + or_depth:
+        forms = ", WIDTHxHEIGHT or WIDTHxHEIGHTxDEPTH" if or_depth else " or WIDTHxHEIGHT"
+        raise UsageError(f"{name} is a whole number{forms}, not {excerpt(text)}")
+    return numbers[0] if len(numbers) == 1 else tuple(numbers[::-1])
 
 
-def padding(name: str, text: str) -> tuple[int, ...] | str:
+def padding(name: str, text: str) -> int | tuple[int, ...] | str:
     if text.strip()[:1].isalpha():
         return text
     if "," not in text:

@@ -30,8 +30,11 @@ def padding(sides: Sides) -> list[str]:
     return by_side(sides)
 
 
-def loss(lost: Loss, shape: Shape | None = None) -> str:
+def loss(lost: Loss, shape: Shape | None = None, slices: int = 0) -> str:
     """Given the image's shape, it tells the pixels in gaps from those along the edges."""
+    if slices:
+        others = f", and of each other {loss(lost, shape)}" if lost.pixels else ""
+        return count(slices, "slice") + others
     if not lost.pixels:
         return "none"
     where = ", ".join(by_side(lost))

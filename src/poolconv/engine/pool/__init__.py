@@ -22,13 +22,14 @@ class Pooling(NamedTuple):
     method: str
     rows: Axis
     columns: Axis
+    depth: int  # Its blocks have a row of each of this many slices in turn; with `ceil`, or fewer.
     is_full: bool  # Whether every place of a window holds a pixel, on an image of any size.
     count_padding: bool
     omit_nan: bool
 
     @property
     def area(self) -> int:
-        return self.rows.size * self.columns.size
+        return self.depth * self.rows.size * self.columns.size
 
     @property
     def is_global(self) -> bool:

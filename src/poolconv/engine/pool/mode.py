@@ -1,4 +1,5 @@
-"""Mode pooling. Whole pixels vote, and of those with the most votes the first in row order wins."""
+"""Mode pooling. Whole pixels vote, and of those with the most votes the first wins: by slice,
+then by row, then by column."""
 
 import math
 from collections.abc import Callable
@@ -30,6 +31,11 @@ def mode(pooling: Pooling, values: Values) -> Operation:
         def anywhere(mask: Array) -> Array:
             return fold_windows(patch.pad(mask), patch, np.maximum)
 
+        def in_order(block: Array) -> Array:
+            windows = patch.windows(patch.pad(block))[..., 0]
+            by_slice = windows.reshape(*patch.size, pooling.rows.size, -1, pooling.columns.size)
+            return by_slice.swapaxes(2, 3)
+
         # All that is transparent is one candidate. So is each pattern of missing channels.
         validity = Validity.of(block, values, omit_nan=False)
         samples, present = validity.filled(0), validity.present
@@ -42,8 +48,8 @@ def mode(pooling: Pooling, values: Values) -> Operation:
         keys, to_pixels = _pixel_keys(samples, 63 - place_bits if is_sorted else 64)
         if voters is None and patch.touches_padding:
             voters = np.ones(keys.shape, bool)
-        eligible = None if voters is None else patch.windows(patch.pad(voters))[..., 0]
-        winners = to_pixels(vote(patch.windows(patch.pad(keys))[..., 0], eligible)[:, :, None])
+        eligible = None if voters is None else in_order(voters)
+        winners = to_pixels(vote(in_order(keys), eligible)[:, :, None])
 
         pooled = winners[:, :, :channels]
         missing = None if votes is None else spread(~anywhere(votes), channels)
@@ -60,10 +66,10 @@ def mode(pooling: Pooling, values: Values) -> Operation:
 
 
 def _by_pairs(windows: Array, eligible: Array | None) -> Array:
-    """Windows have the axes (rows, columns, window rows, window columns)."""
+    """Windows have the axes (rows, columns, slices, window rows, window columns)."""
     places = list(np.ndindex(windows.shape[2:]))
-    taps = [compact(windows[:, :, i, j, None])[:, :, 0] for i, j in places]
-    voting = None if eligible is None else [eligible[:, :, i, j].copy() for i, j in places]
+    taps = [compact(windows[:, :, *place, None])[:, :, 0] for place in places]
+    voting = None if eligible is None else [eligible[:, :, *place].copy() for place in places]
     best, most = (
         taps[-1].copy(),
         np.ones(taps[0].shape, UINT8) if voting is None else voting[-1].view(UINT8),
@@ -102,8 +108,8 @@ def _by_sorting(windows: Array, eligible: Array | None) -> Array:
         scores = lengths << bits | (~flat[starts] & (1 << bits) - 1).astype(np.intp)
         best = np.maximum.reduceat(scores, np.flatnonzero(starts % area == 0))
         places = np.minimum(~best & (1 << bits) - 1, area - 1).reshape(result[part].shape)
-        down, across = np.divmod(places, windows.shape[3])
-        result[part] = windows[part][(*np.indices(places.shape, sparse=True), down, across)]
+        within = np.unravel_index(places, windows.shape[2:])
+        result[part] = windows[part][(*np.indices(places.shape, sparse=True), *within)]
     return result
 
 

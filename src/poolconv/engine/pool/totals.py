@@ -24,6 +24,7 @@ from poolconv.geometry import Axis
 from poolconv.image.arrays import FLOAT64, Array, DType
 from poolconv.ratios import MAX_DIVISOR
 
+_MOST_DEPTHS = 64  # Fewer than this have no small multiple already.
 _LONG_SUM = 1024  # Beyond this many terms, float32 would lose digits that it can show.
 
 
@@ -70,7 +71,9 @@ class _Totals:
     def _common_count(self) -> int | None:
         """A small multiple of every window's count, if there is one."""
         counts = (self._counts_along(axis) for axis in (self.pooling.rows, self.pooling.columns))
-        common = math.prod(math.lcm(*some) for some in counts)
+        depth = self.pooling.depth
+        depths = range(1, min(depth, _MOST_DEPTHS) if self.pooling.rows.ceil else 1)
+        common = math.prod(math.lcm(*some) for some in (*counts, {depth, *depths}))
         return common if common <= max(MAX_DIVISOR, self.pooling.area) else None
 
     def _counts_along(self, axis: Axis) -> set[int]:

@@ -10,7 +10,7 @@ import tifffile
 from tifffile import DATATYPE, PHOTOMETRIC
 
 from poolconv.formats.tiff.axes import Declaration, leading_axes
-from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, stated_number
+from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, respaced, stated_number
 from poolconv.image.annotations import Change
 from poolconv.image.arrays import UINT8, UINT16, Array, DType
 from poolconv.image.header import Header
@@ -66,6 +66,8 @@ class ImageJ(TiffAnnotation):
             changed = replace(changed._without("LUTs", "Labels"), table=None, inverted=False)
         if change.frame is not None:
             changed = changed._one_frame(change.frame)
+        if change.depth > 1:
+            changed = changed._pooled_in_depth(change)
         return changed._placed(change.placement)
 
     def description(self, header: Header) -> str:
@@ -133,6 +135,14 @@ class ImageJ(TiffAnnotation):
             place = dict(zip(counts, np.unravel_index(frame, [*counts.values()]), strict=True))
             one = replace(one, table=tables[place["C"] % len(tables)].astype(UINT16) << 8)
         return one
+
+    def _pooled_in_depth(self, change: Change) -> Self:
+        fields, axis = dict(self.fields), change.depth_axis
+        if _COUNTS.get(axis) in fields:
+            fields[_COUNTS[axis]] = str(change.slices)
+        if axis == "Z" and "unit" in fields:
+            fields.setdefault("spacing", "1")
+        return replace(self, fields=respaced(fields, change))._without("Labels")
 
     def _placed(self, placement: Placement) -> Self:
         """The origin is the position, in pixels, from which ImageJ measures: by default, 0."""

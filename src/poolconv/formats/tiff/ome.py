@@ -22,6 +22,8 @@ TYPES |= {"float32": "float", "float64": "double"}
 MICRON = "\N{MICRO SIGN}m"
 _METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3, MICRON: 1e-6, "nm": 1e-9, "pm": 1e-12, "in": 0.0254}
 _METRES["\N{LATIN CAPITAL LETTER A WITH RING ABOVE}"] = 1e-10
+_SPACINGS = {"Z": "PhysicalSizeZ", "T": "TimeIncrement"}
+_OF_PLANES = {"DeltaT", "ExposureTime", "PositionX", "PositionY", "PositionZ"}
 _CONTENTS = {
     "series names": (".[@Name]",),
     "pixel size": ("{*}Pixels[@PhysicalSizeX]", "{*}Pixels[@PhysicalSizeY]"),
@@ -58,6 +60,9 @@ class Ome(TiffAnnotation):
         if change.frame is not None:
             _remove(image, "AnnotationRef")  # They may split its axes further.
             _keep_one_plane(pixels, change.frame)
+        if change.depth > 1:
+            _remove(image, "AnnotationRef")
+            _pool_planes(pixels, change)
         if not change.keeps_channels:
             _renew_channels(pixels, change.shape.channels)
         if not change.keeps_scale or pixels.get("Type") != TYPES[change.dtype.name]:
@@ -137,6 +142,29 @@ def _keep_one_plane(pixels: Element, frame: int) -> None:
             pixels.remove(plane)
         plane.attrib.update(TheZ="0", TheC="0", TheT="0")
     pixels.attrib.update(SizeZ="1", SizeC=str(samples), SizeT="1")
+
+
+def _pool_planes(pixels: Element, change: Change) -> None:
+    """Each block of planes becomes one, at their mean time and position."""
+    axis, blocks = change.depth_axis, dict[tuple[float, ...], list[Element]]()
+    pixels.set(f"Size{axis}", str(change.slices))
+    if (spacing := _SPACINGS.get(axis, "")) in pixels.attrib:
+        pixels.set(spacing, str(stated_number(pixels.get(spacing)) * change.depth))
+    for plane in pixels.findall("{*}Plane"):
+        place = {name: stated_number(plane.get(f"The{name}"), 0) for name in "ZCT"}
+        place[axis] //= change.depth
+        if place[axis] < change.slices:
+            plane.set(f"The{axis}", str(int(place[axis])))
+            blocks.setdefault(tuple(place.values()), []).append(plane)
+    _remove(pixels, "Plane")
+    for first, *others in blocks.values():
+        for key in first.attrib.keys() & _OF_PLANES:
+            values = [stated_number(plane.get(key)) for plane in (first, *others)]
+            is_alike = all(one.get(f"{key}Unit") == first.get(f"{key}Unit") for one in others)
+            first.set(key, str(mean := math.fsum(values) / len(values)))
+            if math.isnan(mean) or not is_alike:
+                del first.attrib[key]
+        pixels.append(first)
 
 
 def _renew_channels(pixels: Element, samples: int) -> None:

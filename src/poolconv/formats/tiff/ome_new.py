@@ -42,7 +42,7 @@ def as_ome(header: Header, number: int = 0) -> Header:
 
 def _with_ome_axes(header: Header) -> Header:
     """OME's pages run through Z, C and T alone, and each holds Y and X."""
-    stack = header.stack or Stack((header.frame_count,), "Q", "")
+    stack = header.frame_axes
     long = [(name, n) for name, n in zip(stack.axes, stack.shape, strict=True) if n > 1]
     names, spare = "", [name for name in "ZTC" if name not in dict(long)]
     for name, length in reversed(long):

@@ -9,7 +9,7 @@ from typing import Any, Self
 from tifffile import PHOTOMETRIC
 
 from poolconv.formats.tiff.axes import Axes, Declaration, leading_axes
-from poolconv.formats.tiff.tags import Page, TiffAnnotation
+from poolconv.formats.tiff.tags import Page, TiffAnnotation, respaced
 from poolconv.image.annotations import Change
 from poolconv.image.header import Header
 
@@ -28,7 +28,8 @@ class Shaped(TiffAnnotation):
         )
 
     def after(self, change: Change) -> Self:
-        return type(self)({key: value for key, value in self.fields.items() if key in _KEPT})
+        kept = {key: value for key, value in self.fields.items() if key in _KEPT}
+        return type(self)(respaced(kept, change))
 
     def description(self, header: Header) -> str:
         return describe(header, self.fields)

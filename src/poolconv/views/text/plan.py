@@ -31,6 +31,8 @@ def plan_view(plan: Plan, width: int) -> View:
 
 def _facts(layer: Layer) -> Iterator[tuple[str, str]]:
     yield from _on_each_axis(layer, "size", _formula)
+    if layer.slices:
+        yield "", f"depth:  {_formula(layer.slices)}"
     yield from _on_each_axis(layer, "windows", _windows)
     if any(layer.padding):
         mode = layer.step.pad_mode
@@ -38,7 +40,7 @@ def _facts(layer: Layer) -> Iterator[tuple[str, str]]:
         bottom, right = (min(max(a.leftover, 0), a.after) for a in (layer.rows, layer.columns))
         if unused := phrases.by_side(Sides(bottom=bottom, right=right)):
             yield "", f"of which no window reads {', '.join(unused)}"
-    yield "dropped", phrases.loss(layer.dropped, layer.input)
+    yield "dropped", phrases.loss(layer.dropped, layer.input, layer.dropped_slices)
     field, stride = phrases.size(layer.receptive_field), phrases.size(layer.total_stride)
     yield "sees", f"receptive field {field}, total stride {stride}"
 

@@ -13,11 +13,11 @@ _MOST_LISTED = 10
 def summary_view(tally: Tally, folder: str, width: int) -> View:
     sizes = tally.sizes.most_common()
     rows = [
-        [[str(files)], [str(before)], [str(after)], [phrases.loss(unread, before)]]
-        for (before, after, unread), files in sizes[:_MOST_LISTED]
+        [[str(files)], [str(before)], [str(after)], [phrases.loss(unread, before, slices)]]
+        for (before, after, unread, slices), files in sizes[:_MOST_LISTED]
     ]
     if rest := sizes[_MOST_LISTED:]:
-        losing = sum(files for (*_, unread), files in rest if unread.pixels)
+        losing = sum(files for (*_, unread, slices), files in rest if unread.pixels or slices)
         total, kinds = sum(files for _, files in rest), count(len(rest), "more size")
         losses = f"some in {count(losing, 'file')}" if losing else "none"
         rows.append([[str(total)], [kinds], [""], [losses]])

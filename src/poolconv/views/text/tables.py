@@ -41,14 +41,19 @@ def steps_table(plan: Plan, width: int) -> Table:
     for number, layer in enumerate(plan.layers, 1):
         label, dropped = phrases.step_label(layer.step), layer.dropped
         remarks = [f"({layer.step.remark})"] if layer.step.remark else []
-        losses = [*phrases.by_side(dropped), count(dropped.pixels, "pixel")]
+        losses = [*phrases.by_side(dropped), count(dropped.pixels, "pixel")] * bool(dropped.pixels)
+        losses += [count(layer.dropped_slices, "slice")] * bool(layer.dropped_slices)
+        before, after = [str(layer.input)], [str(layer.output)]
+        if layer.slices:
+            before.append(count(layer.slices.length, "slice"))
+            after.append(count(layer.slices.output, "slice"))
         rows.append(
             [
                 [f"{number}. {label}"] if is_long else [label, *remarks],
-                [str(layer.input)],
-                [str(layer.output)],
+                before,
+                after,
                 phrases.padding(layer.padding),
-                losses if dropped.pixels else ["none"],
+                losses or ["none"],
             ]
         )
     axes = "WxHxC" if max(plan.input.channels, plan.output.channels) > 1 else "WxH"
@@ -58,6 +63,10 @@ def steps_table(plan: Plan, width: int) -> Table:
 
 
 def unread_line(plan: Plan) -> str:
+    if plan.unread_slices:
+        return f"Unread: {phrases.loss(plan.unread, plan.input, plan.unread_slices)}."
+    if plan.depth > 1 and not plan.in_depth:
+        return f"Unread in each slice: {phrases.loss(plan.unread, plan.input)}."
     if not (unread := plan.unread).pixels:
         if any(layer.dropped.pixels for layer in plan.layers):
             return "Unread: none; what was dropped also reached other windows, which were kept."
