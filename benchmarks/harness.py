@@ -15,6 +15,7 @@ from PIL import Image
 Image.MAX_IMAGE_PIXELS = None
 POOLCONV = str(Path(sys.executable).with_name("poolconv"))
 PEERS = {"OpenCV": "opencv", "libvips": "libvips", "GDAL": "gdal", "ONNX Runtime": "onnx"}
+PEERS |= {"tinybrain": "tinybrain", "TensorStore": "tensorstore"}
 
 # A child's peak memory starts from its parent's, so a small process launches it.
 LAUNCHER = """

@@ -3,6 +3,7 @@
 A missing sample is None. Given `opaque`, the last channel is alpha.
 """
 
+import itertools
 import math
 import operator
 import statistics
@@ -118,12 +119,13 @@ def conv_by_coverage(taps, channel, channels, opaque, bias):
 
 
 def pool(image, opaque, method, size, *, stride, dilation, padding, ceil, count_padding):
-    """None if some window holds no pixel."""
-    rows, columns = windows(image.shape, size, stride, dilation, padding, ceil=ceil)
-    result = np.empty((len(rows), len(columns), image.shape[2]), object)
+    """None if some window holds no pixel. Given several slices, each window spans them all."""
+    slices = image if image.ndim == 4 else image[None]
+    rows, columns = windows(slices.shape[1:], size, stride, dilation, padding, ceil=ceil)
+    result = np.empty((len(rows), len(columns), image.shape[-1]), object)
     for y, x in np.ndindex(result.shape[:2]):
-        taps = [(row, column) for row in rows[y] for column in columns[x]]
-        pixels = [tuple(image[tap]) for tap in taps if is_real(*tap)]
+        taps = list(itertools.product(range(len(slices)), rows[y], columns[x]))
+        pixels = [tuple(slices[tap]) for tap in taps if is_real(*tap)]
         if not pixels:
             return None
         extra = sum("overhang" not in tap for tap in taps) - len(pixels) if count_padding else 0
@@ -134,6 +136,15 @@ def pool(image, opaque, method, size, *, stride, dilation, padding, ceil, count_
         else:
             result[y, x] = reduce_by_coverage(method, pixels, extra)
     return result
+
+
+def pool_volume(volume, opaque, method, size, *, ceil, stride=None, padding=0, count_padding=False):
+    """For (slices, rows, columns, channels), as exact numbers."""
+    depth, rules = size[0], {"ceil": ceil, "count_padding": count_padding, "dilation": (1, 1)}
+    rules |= {"stride": (stride or size)[1:], "padding": padding or (0, 0, 0, 0)}
+    blocks = (volume[start : start + depth] for start in range(0, len(volume), depth))
+    kept = (block for block in blocks if ceil or len(block) == depth)
+    return np.stack([pool(block, opaque, method, size[1:], **rules) for block in kept])
 
 
 def commonest(pixels, opaque):

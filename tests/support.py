@@ -76,3 +76,15 @@ def frames_of(path):
         for f in ImageSequence.Iterator(Image.open(path))
     ]
     return np.stack([samples for samples, _ in frames]), [duration for _, duration in frames]
+
+
+def assert_as_the_reference(actual, expected):
+    """Integers are the exact values rounded half to even, and floats are near to them."""
+    missing = np.equal(expected, None)
+    assert_same(np.ma.getmaskarray(actual), missing)
+    values, exact = np.asarray(actual)[~missing], expected[~missing]
+    if actual.dtype.kind != "f":
+        assert values.tolist() == [round(value) for value in exact]
+    else:
+        room = 50 * np.finfo(actual.dtype).eps * float(max(map(abs, exact), default=0) + 200)
+        np.testing.assert_allclose(values, exact.astype(float), rtol=0, atol=room)

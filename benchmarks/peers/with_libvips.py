@@ -47,6 +47,10 @@ JOBS = {
 
 def process(job, source, target):
     image = pyvips.Image.new_from_file(source, access="sequential")
+    if job == "cog":
+        tiles = {"tile": True, "tile_width": 512, "tile_height": 512, "pyramid": True}
+        image.tiffsave(target, compression="deflate", level=1, predictor="none", **tiles)
+        return
     JOBS[job](image).write_to_file(target, **SETTINGS[target[-4:]])
 
 

@@ -12,6 +12,7 @@ from poolconv.errors import PoolconvError, UsageError, context, option
 from poolconv.formats.registry import FORMATS, Format
 from poolconv.inputs import Input
 from poolconv.options import Options
+from poolconv.output.choice import output_for
 from poolconv.output.metadata import keeps_palette
 from poolconv.output.paths import OutputPaths, check_figure, figure_format
 from poolconv.output.report import Report
@@ -54,7 +55,7 @@ def run_file(
         outputs.check([destination, *step_files], _inputs(steps, source))
         if outputs.skip_existing and is_finished(destination.path):
             return Report(source, destination.path, "skipped"), []
-        output = Output(input, steps, format, destination)
+        output = output_for(input, steps, format, destination)
         step_outputs = _step_outputs(input, steps, format, step_files) if step_files else []
         report = output.write(progress=progress)
         if options.dry_run:
@@ -207,7 +208,9 @@ def _for_values(input: Input, steps: Sequence[Step], format: Format) -> tuple[Op
         header, options
     )
     dtype = options.dtype if options.dtype == "float64" else None
-    return replace(options, dtype=dtype, range=None), "late colours" if by_indices else "as asked"
+    return replace(
+        options, dtype=dtype, range=None, scheduler=None
+    ), "late colours" if by_indices else "as asked"
 
 
 def _steps_figure(frame: Result, is_only: bool, inputs: Sequence[str], *, animated: bool) -> Figure:

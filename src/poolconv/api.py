@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from poolconv.actions import check_image, draw_image, explain_image, run_file
+from poolconv.engine.rounding import Marking, Rounding
 from poolconv.errors import PoolconvError
-from poolconv.image.in_memory import as_image, is_data_array
+from poolconv.image.image import Image
+from poolconv.image.in_memory import as_image, describe_array, is_data_array, lazy_samples
 from poolconv.inputs import masked
 from poolconv.limits import HELD_PIXELS
 from poolconv.options import Options
@@ -43,7 +45,7 @@ def apply(
     alpha: bool | None = None,
     nodata: float | str | None = None,
     jobs: int | None = None,
-    max_pixels: int = HELD_PIXELS,
+    max_pixels: int | None = None,
 ) -> Any:
     """Take an array through the steps.
 
@@ -58,36 +60,54 @@ def apply(
         alpha: Whether the last channel is coverage, not colour. A Pillow image says so itself.
         nodata: The value of missing samples, or "none" if all are data.
         jobs: Threads. By default, one for each CPU.
-        max_pixels: Refuse an input or output larger than this.
+        max_pixels: Refuse an input or output larger than this. By default that is 5e8, or 1e11
+            for a Dask array.
 
     Returns:
         A new array. Without `dtype` it has the values themselves: signed, unrounded, and in a
         type that holds them. It is masked if samples can be missing. A `DataArray` gives a
-        `DataArray`.
+        `DataArray`. A Dask array gives a Dask array, and nothing is read or computed yet.
 
     >>> from poolconv import Conv
     >>> apply(np.array([0, 0, 200, 200, 0, 0], np.uint8), Conv("-2,0,2"))
     array([ 400,  400, -400, -400], dtype=int16)
     """
     with _naming_keywords(apply), computing():
+        lazy = lazy_samples(image)
+        limit = max_pixels or (HELD_PIXELS if lazy is None else None)
         options = Options(
-            layout=layout, dtype=_name_of(dtype), nodata=nodata, jobs=jobs, max_pixels=max_pixels
+            layout=layout, dtype=_name_of(dtype), nodata=nodata, jobs=jobs, max_pixels=limit
         )
-        source, axes = as_image(image, options.layout, alpha)
-        source, stored_as = (
-            masked(source, options),
-            np.dtype(options.dtype) if options.dtype else None,
-        )
-        precision = precision_for(stored_as, at_once=True)
-        result = Result(source, as_steps(steps), options, precision=precision)
-        frames = result.stored_as(stored_as).array(thread_count(options.jobs))
-        array = axes.from_frames(frames, result.header)
+        if lazy is None:
+            source, axes = as_image(image, options.layout, alpha)
+        else:
+            from poolconv.lazy import apply_lazily, stand_in
+
+            header, axes = describe_array(image, lazy, options.layout, alpha)
+            source = stand_in(lazy, header)
+        result = _stored(masked(source, options), as_steps(steps), options)
+        array: Any
+        if lazy is None:
+            array = axes.from_frames(result.array(thread_count(options.jobs)), result.header)
+        else:
+            array = apply_lazily(lazy, axes, result)
         if is_data_array(image):
             from poolconv.data_arrays import as_data_array
 
-            fill = source.header.nodata
-            return as_data_array(array, image, axes, fill, result.plan, is_typed=dtype is not None)
-        return array if options.nodata in (None, "none") else np.ma.asarray(array)
+            return as_data_array(array, image, axes, result)
+        if options.nodata in (None, "none") or result.header.masked:
+            return array
+        return np.ma.asarray(array) if lazy is None else array.map_blocks(np.ma.asarray)
+
+
+def _stored(source: Image, steps: list[Step], options: Options) -> Result:
+    """Return the result in the type that the options ask for, if they do."""
+    if options.dtype is None:
+        return Result(source, steps, options)
+    dtype, marking = np.dtype(options.dtype), Marking(masked=True)
+    rounding = Rounding(dtype, marking=marking if source.header.has_missing else None)
+    precision = precision_for(dtype, at_once=True)
+    return Result(source, steps, options, precision=precision, rounding=rounding)
 
 
 def process(
@@ -98,6 +118,7 @@ def process(
     *,
     figure: str | os.PathLike[str] | None = None,
     save_steps: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Read a file, take it through the steps, and write the result, as `poolconv run -o` does.
 
@@ -108,9 +129,11 @@ def process(
         options: How to read and write.
         figure: A .png, .svg or .gif file in which to draw every step.
         save_steps: A folder for each step's unrounded values, as NPY.
+        overwrite: Replace a Zarr store, or a file in a folder that was given as the output.
     """
     outputs = OutputPaths(
         os.fspath(output),
+        overwrite=overwrite,
         figure=_path(figure),
         save_steps=_path(save_steps),
     )

@@ -3,26 +3,26 @@
 import json
 import math
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from poolconv.errors import PoolconvError, option
-from poolconv.image.arrays import FLOAT32, Array
+from poolconv.image.arrays import FLOAT32, Array, DType
 from poolconv.image.layouts import Layout
 from poolconv.image.nodata import as_sample
 from poolconv.placement import AxisMap, Placement
-from poolconv.planning import Plan
+from poolconv.result import Result
 
 # Attributes that speak of the values' scale, and those that speak of the input's own samples.
 _OF_SCALE = ("scale_factor", "add_offset", "scales", "offsets", "units", "valid_")
 _STALE = ("STATISTICS_", "actual_range", "_FillValue", "missing_value", "nodata", "transform")
 
 
-def as_data_array(
-    result: Array, source: Any, layout: Layout, nodata: float | None, plan: Plan, *, is_typed: bool
-) -> Any:
-    """`result` has the source's axes already. It `is_typed` if its type was asked for."""
+def as_data_array(samples: Any, source: Any, layout: Layout, result: Result) -> Any:
+    """Label the samples of a result. They have the source's axes already, and may be lazy."""
+    plan = result.plan
     axes, moves = layout.axes, plan.placement()
     old = {axis: name for axis, name in zip(axes, source.dims, strict=True) if axis in "yxc"}
     new = {"y": "y", "c": "c"} | old
@@ -30,7 +30,7 @@ def as_data_array(
         new |= {"y": new["x"], "x": new["y"]}
     frames = iter(name for name in source.dims if name not in old.values())
     dims = [new.get(axis) or next(frames) for axis in layout.resized(plan.output).axes]
-    sizes = dict(zip(dims, result.shape, strict=True))
+    sizes = dict(zip(dims, samples.shape, strict=True))
     lines = {old[axis]: line for axis, line in (("y", moves.y), ("x", moves.x)) if axis in old}
     if plan.depth > 1:
         place = layout.stack.depth_axis if layout.stack else 0
@@ -45,33 +45,51 @@ def as_data_array(
     lost = _STALE if keeps_scale else _STALE + _OF_SCALE
     attrs = {key: value for key, value in source.attrs.items() if not str(key).startswith(lost)}
     encoding = {key: value for key, value in source.encoding.items() if key == "grid_mapping"}
-    if np.ma.isMaskedArray(result):
-        result, fill = _filled(result, nodata, plan, is_typed)
+    if result.header.masked:
+        fill, dtype = _fill_for(result)
+        filled = partial(_filled, fill=fill, dtype=dtype)
+        is_lazy = not isinstance(samples, np.ndarray)
+        samples = (
+            samples.map_blocks(filled, meta=np.empty(0, dtype)) if is_lazy else filled(samples)
+        )
         (encoding if "_FillValue" in source.encoding else attrs)["_FillValue"] = fill
-    labelled = type(source)(result, coords, dims, source.name, attrs)
-    labelled.encoding = encoding
+    labelled = type(source)(samples, coords, dims, attrs=attrs)
+    labelled.name, labelled.encoding = source.name, encoding  # Not the name of a Dask array.
     return labelled
 
 
-def _filled(result: Any, nodata: float | None, plan: Plan, is_typed: bool) -> tuple[Array, float]:
-    """xarray has no masks. The input's value marks what is missing if no result can equal it."""
-    fill = None if nodata is None else as_sample(nodata, result.dtype)
-    only_chooses = all(step.keeps_labels or step.picks_a_pixel for step in plan.steps)
-    must_be_whole = is_typed and result.dtype.kind != "f"
-    if fill is not None and (only_chooses or must_be_whole) and not (result == fill).any():
-        return result.filled(fill), fill
+def _fill_for(result: Result) -> tuple[float, DType]:
+    """xarray has no masks. The input's value marks what is missing if no result can equal it, or if
+    integers were asked for. Otherwise NaN does."""
+    dtype, nodata = result.header.dtype, result.source.header.nodata
+    fill = None if nodata is None else as_sample(nodata, dtype)
+    only_chooses = all(step.keeps_labels or step.picks_a_pixel for step in result.plan.steps)
+    must_be_whole = result.options.dtype is not None and dtype.kind != "f"
+    if fill is not None and (only_chooses or must_be_whole):
+        return fill, dtype
     if must_be_whole:
-        raise PoolconvError(
-            f"{result.dtype} has no value left for missing samples; use a float {option('dtype')}"
-        )
-    return result.astype(np.result_type(result.dtype, FLOAT32)).filled(math.nan), math.nan
+        raise _no_value_left(dtype)
+    return math.nan, np.result_type(dtype, FLOAT32)
+
+
+def _filled(samples: Array, fill: float, dtype: DType) -> Array:
+    if (samples == fill).any():
+        raise _no_value_left(dtype)
+    filled: Array = np.ma.filled(samples.astype(dtype, copy=False), fill)
+    return filled
+
+
+def _no_value_left(dtype: DType) -> PoolconvError:
+    return PoolconvError(
+        f"{dtype} has no value left for missing samples; use a float {option('dtype')}"
+    )
 
 
 def _moved(
     coordinate: Any, lines: dict[Hashable, AxisMap], sizes: dict[Hashable, int], moves: Placement
 ) -> tuple[Any, Array, dict[str, Any]] | None:
     """A coordinate at the centres of the windows. None if it has no value between two pixels."""
-    values, attrs = coordinate.values, dict(coordinate.attrs)
+    values, attrs = coordinate.data, dict(coordinate.attrs)
     is_longitude = str(coordinate.name).lower().startswith("lon")
     for axis, name in enumerate(coordinate.dims):
         if line := lines.get(name):
@@ -99,13 +117,13 @@ def _interpolated(values: Array, positions: Array, axis: int, is_longitude: bool
     """Along straight lines between neighbours, which go on beyond the ends for padding."""
     last = values.shape[axis] - 1
     if (positions == positions.clip(0, last).round()).all():
-        return values.take(positions.astype(int), axis)
+        return np.take(values, positions.astype(int), axis)
     if values.dtype.kind not in "iufmM" or not last:
         return None
     values = values.astype(float) if values.dtype.kind in "iu" else values
     before = np.floor(positions).clip(0, last - 1).astype(int)
     share = (positions - before).reshape(-1, *[1] * (values.ndim - axis - 1))
-    start, end = values.take(before, axis), values.take(before + 1, axis)
+    start, end = np.take(values, before, axis), np.take(values, before + 1, axis)
     distance = end - start
     if is_longitude:  # From 359 to 0 is one degree.
         distance = np.where(abs(distance) > 180, distance - np.copysign(360, distance), distance)

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 _OTHER_LIBRARIES_NAMES = {
     "mean": "avg",
@@ -43,6 +45,10 @@ class UsageError(PoolconvError):
 
 class ReadError(PoolconvError):
     """The input is damaged, or of a kind that cannot be read. That may show only while writing."""
+
+
+class ClusterError(PoolconvError):
+    """The cluster cannot be reached, or cannot do the work."""
 
 
 @contextmanager
@@ -113,3 +119,11 @@ def describe(error: Exception, source: str) -> str:
 
     print_exception(error)  # Here, because a worker process hands back only the line.
     return failure
+
+
+def from_extra(module: str, extra: str, feature: str) -> Any:
+    """Import a module that comes with one of poolconv's extras, or else say how to install that."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise PoolconvError(f'{feature} needs an extra: pip install "poolconv[{extra}]"') from None

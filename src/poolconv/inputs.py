@@ -14,7 +14,7 @@ from poolconv.image.arrays import Array
 from poolconv.image.image import ArrayImage, Derived, Frame, Image, no_such_frame
 from poolconv.limits import Limits
 from poolconv.options import Options
-from poolconv.runtime.files import shown
+from poolconv.runtime.files import metadata_of_store, shown
 
 
 class Input:
@@ -97,11 +97,13 @@ class Input:
         return [as_image(array, self.options.layout, alpha)[0]]
 
     def _open(self, path: str, twice: bool) -> list[Image]:
-        source = Source.open(path)
+        store = metadata_of_store(path)
+        source = Source.open(store or path)
         try:
             if twice:
                 source.spool()
-            self.format = format = recognise(source.peek(HEAD_BYTES), suffix_of(path))
+            head = source.peek(HEAD_BYTES)
+            self.format = format = FORMATS["zarr"] if store else recognise(head, suffix_of(path))
             side_files = format.side_files(path)
             self._readers.append(reader_of(format)(source, format, self.options, side_files))
         except BaseException:

@@ -21,6 +21,7 @@ class Options:
     """Each field is the command-line option of the same name.
 
     Attributes:
+        levels: Write a pyramid: the input, and this many reduced levels, or "auto".
         format: The output's format, such as "png". By default its suffix decides, else the input.
         quality: 1 to 100, for JPEG, WebP and AVIF.
         compression: "fast" or "small".
@@ -36,8 +37,10 @@ class Options:
         strict: Fail, before writing, if any pixel would be dropped.
         dry_run: Report from the headers, and write nothing.
         jobs: Threads. By default, one for each CPU.
+        scheduler: The address of a Dask cluster that computes the chunks of a Zarr output.
     """
 
+    levels: int | str | None = None
     format: str | None = None
     quality: int | None = None
     compression: str = "fast"
@@ -53,6 +56,7 @@ class Options:
     strict: bool = False
     dry_run: bool = False
     jobs: int | None = None
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         for name, known in CHOICES.items():
@@ -65,6 +69,10 @@ class Options:
             object.__setattr__(self, "layout", _parse_layout(self.layout))
         if isinstance(self.nodata, str):
             object.__setattr__(self, "nodata", _parse_nodata(self.nodata))
+        if self.levels is not None:
+            object.__setattr__(self, "levels", _parse_levels(str(self.levels)))
+        if self.scheduler is not None and not self.scheduler.strip():
+            raise UsageError("the scheduler's address is empty; is a shell variable unset?")
         if self.quality is not None and self.quality > 100:
             raise UsageError(f"quality must be at most 100, not {self.quality}")
 
@@ -80,6 +88,14 @@ def _parse_layout(text: str) -> str:
         f"unknown layout {excerpt(str(text))}; give hwc or chw, or a letter from tzcyx for each "
         "axis, with y and x among them"
     )
+
+
+def _parse_levels(text: str) -> int | str:
+    if text.strip().lower() == "auto":
+        return "auto"
+    if not (text.strip().isdecimal() and len(text) < 9 and int(text)):
+        raise UsageError(f"levels is auto or a whole number from 1, not {excerpt(text)}")
+    return int(text)
 
 
 def _parse_nodata(text: str) -> float | str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -51,6 +51,16 @@ class Result(Computed):
         )
         self.given, self.plan, self.stages = program.given, program.plan, program.stages
         self.options, self.palette = options, palette
+        # Makes the same result of the same image, as a worker has opened it.
+        self.recipe = partial(
+            Result,
+            steps=steps,
+            options=options,
+            palette=palette,
+            precision=precision,
+            rounding=rounding,
+            header=header,
+        )
         super().__init__(source, program.chains, rounding, header)
 
     @property
@@ -71,6 +81,13 @@ class Result(Computed):
         each = min(source.held_rows, header.shape.height) if streams else header.shape.height
         return max(frames * each, source.held_rows)
 
+    @property
+    def reads_any_rows(self) -> bool:
+        """Whether some of its rows cost only their share of the work on a frame."""
+        (chain, *others), source = self.chains, self.source
+        is_direct = source.seekable and source.held_rows < source.header.shape.height
+        return is_direct and not others and chain.held != chain.input
+
     def check_held(self) -> None:
         """Fail if computing it would hold more in memory than the limit allows."""
         limits, source = Limits.of(self.options.max_pixels), self.source
@@ -83,6 +100,13 @@ class Result(Computed):
         """Return the image as it is after that many steps, and any `more` stages."""
         stages = [*self._program.up_to(steps), *more]
         return Computed.of(self.source, self._program.values, stages, divided=divided)
+
+    def steps_alone(self, given: Image, *, are_skipped: bool = False) -> Computed:
+        """Return it as computed from an image that is `given` already. If the steps `are_skipped`,
+        that is only stored."""
+        stages = [] if are_skipped else [stage for some in self.stages[1:] for stage in some]
+        values = self.stages[0][-1].operation.values if self.stages[0] else self._program.values
+        return Computed(given, fuse(self.given.shape, values, stages, True), self._rounding)
 
 
 def precision_for(dtype: DType | None, *, at_once: bool = False) -> Precision:

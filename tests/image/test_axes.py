@@ -126,7 +126,8 @@ def test_masks_inside_other_containers_are_kept():
     rows = np.ma.masked_equal([[100, 100], [100, -9999]], -9999)
     lazy = dask.array.from_array(rows, chunks=1)
     for image in lazy, list(rows), [[100, 100], [100, np.ma.masked]]:
-        assert apply(image, Pool("avg")).tolist() == [[100]]
+        result = apply(image, Pool("avg"))
+        assert (result.compute() if hasattr(result, "compute") else result).tolist() == [[100]]
     assert apply([list(rows)] * 2, Pool("avg"), layout="zyx").ravel().tolist() == [100, 100]
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from poolconv.errors import UsageError, excerpt
 from poolconv.formats.registry import BY_SUFFIX, UNSUPPORTED, Format, suffix_of
-from poolconv.runtime.files import check_not_inputs, identity
+from poolconv.runtime.files import ancestry, check_not_inputs, identity, is_folder
 
 
 class Found(NamedTuple):
@@ -47,7 +47,7 @@ class Discovery:
         """One folder's content fills the output folder; among several, each keeps its name."""
         for path in paths:
             name = os.path.basename(os.path.abspath(path))
-            if os.path.isdir(path):
+            if is_folder(path):
                 self._add_folder(path, name if len(paths) > 1 else "")
             else:
                 self.found.append(Found(path, name))
@@ -60,7 +60,7 @@ class Discovery:
         outside = [path for path in paths if not os.path.realpath(path).startswith(output)]
         if outside:  # Otherwise the output folder merely encloses the data set.
             self.passed_over["in the output folder"] += len(paths) - len(outside)
-        files = [path for path in outside or paths if not os.path.isdir(path)]
+        files = [path for path in outside or paths if not is_folder(path)]
         self.passed_over["listed folders"] += len(outside or paths) - len(files)
         escaping = {path for path in files if Path(path).anchor or os.pardir in Path(path).parts}
         folders = {os.path.dirname(os.path.abspath(path)) for path in escaping}
@@ -77,12 +77,10 @@ class Discovery:
                 yield source, message
 
     def _add_folder(self, root: str, name: str) -> None:
-        output, above = identity(self.output_folder), [os.path.realpath(root)]
-        while (parent := os.path.dirname(above[-1])) != above[-1]:
-            above.append(parent)
+        output = identity(self.output_folder)
         if identity(root) == output:
             raise UsageError(f"the output folder {root} is also an input; name another with -o")
-        waiting = [(root, name, set(map(identity, above)))]
+        waiting = [(root, name, set(map(identity, ancestry(root))))]
         while waiting:
             folder, prefix, ancestors = waiting.pop()
             for child in reversed(self._scan(folder, prefix)):
@@ -99,7 +97,7 @@ class Discovery:
         except OSError as error:
             self.unreadable[folder] = f"{folder}: {error.strerror}"
             return []
-        subfolders = []
+        subfolders: list[Found] = []
         for name in names:
             found = Found(os.path.join(folder, name), os.path.join(prefix, name))
             format = BY_SUFFIX.get(suffix_of(name))
@@ -107,7 +105,7 @@ class Discovery:
             if name.startswith("."):
                 self.passed_over["hidden"] += 1
             elif not is_file and os.path.isdir(found.source):
-                subfolders.append(found)
+                (subfolders if is_folder(found.source) else self.found).append(found)
             # Text beside images is mostly labels and notes. A broken link counts, and fails.
             elif (
                 format and not format.is_bare_text and (is_file or not os.path.exists(found.source))

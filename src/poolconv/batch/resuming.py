@@ -58,7 +58,12 @@ def check_unchanged(
 
 def _hold_the_same(old: str, new: str, options: Options) -> bool:
     """Samples count, not bytes, which change with the compression and the encoder's version."""
-    if cmp(old, new, shallow=False):
+    if os.path.isdir(new):  # A store's metadata has its levels, and the last tells their method.
+        if not cmp(os.path.join(old, "zarr.json"), os.path.join(new, "zarr.json"), shallow=False):
+            return False
+        last = max(filter(str.isdecimal, os.listdir(new)), key=int)
+        old, new = os.path.join(old, last), os.path.join(new, last)
+    elif cmp(old, new, shallow=False):
         return True
     try:
         pairs = zip_longest(_bands(old, options), _bands(new, options))

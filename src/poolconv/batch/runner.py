@@ -1,5 +1,6 @@
 """Running a batch within one budget of threads and memory, and adding up what it came to."""
 
+import os
 import sys
 import threading
 from collections import Counter
@@ -15,9 +16,11 @@ from poolconv.formats.registry import output_format
 from poolconv.geometry import Loss, Shape
 from poolconv.inputs import Input
 from poolconv.options import Options
+from poolconv.output.choice import output_for
 from poolconv.output.report import Report
-from poolconv.output.writing import Output, reads_twice
-from poolconv.runtime.files import Destination, is_finished
+from poolconv.output.writing import reads_twice
+from poolconv.runtime.files import Destination, is_finished, remove
+from poolconv.runtime.process import computing
 from poolconv.runtime.threads import ordered_map, thread_count
 from poolconv.steps import Step
 
@@ -65,7 +68,9 @@ class Batch(NamedTuple):
 
         # No thread may linger when workers are forked.
         jobs = 1 if self._uses_workers(entries) else self.threads
-        really = self._replace(options=replace(self.options, dry_run=False, jobs=jobs))
+        really = self._replace(
+            options=replace(self.options, dry_run=False, jobs=jobs, scheduler=None)
+        )
         check_unchanged(
             spot_checks(entries) or spot_checks(others),
             lambda entry: next(really.run([entry])),
@@ -74,8 +79,12 @@ class Batch(NamedTuple):
 
     def run(self, entries: Sequence[Entry]) -> Generator[Report, None, None]:
         """A report for each entry. No failure stops the rest."""
+        if address := self.options.scheduler:
+            here = self._replace(options=replace(self.options, scheduler=None))
+            yield from here.run(entries) if self.options.dry_run else here._on(address, entries)
+            return
         if self._uses_workers(entries):
-            from poolconv.batch.workers import process_map
+            from poolconv.runtime.workers import process_map
 
             large = []
             with closing(process_map(self._attempt, entries, self.threads)) as reports:
@@ -90,27 +99,68 @@ class Batch(NamedTuple):
             None, ordered_map(attempt, entries, self.threads, _LEAD, caller_works=False)
         )
 
+    def _on(self, address: str, entries: Sequence[Entry]) -> Iterator[Report]:
+        """Run on a cluster. What may be skipped or replaced is settled first, because a task whose
+        worker dies is done again, and would take its own output for an earlier one."""
+        from glob import escape, glob
+
+        from poolconv.runtime.workers import cluster_map
+
+        mark, tasks = os.urandom(4).hex(), []
+        for entry in entries:
+            if (destination := self._destination(entry)) is None:
+                yield Report(*entry, "skipped")
+            else:
+                may_replace = destination.replace or not os.path.lexists(entry.output)
+                tasks.append((entry, destination._replace(replace=may_replace, mark=mark)))
+        try:
+            yield from cluster_map(partial(self._remotely, os.getcwd()), tasks, address)
+        finally:
+            for folder in {os.path.dirname(os.path.realpath(entry.output)) for entry, _ in tasks}:
+                for path in glob(os.path.join(escape(folder), f".poolconv-{mark}*.part")):
+                    remove(path)
+
+    def _remotely(self, folder: str, task: tuple[Entry, Destination]) -> Report:
+        """A worker has another current folder, but the report keeps the files' own names."""
+        entry, destination = task
+        source, output = (os.path.join(folder, path) for path in entry)
+        with computing():
+            report = self._write(source, destination._replace(path=output), Budget(1, 1))
+        assert report is not None
+        error = report.error and report.error.replace(source, entry.source).replace(
+            output, entry.output
+        )
+        return report._replace(input=entry.source, output=entry.output, error=error)
+
+    def _destination(self, entry: Entry) -> Destination | None:
+        """Return None if the entry is to be skipped."""
+        if self.skip_existing and is_finished(entry.output):
+            return None
+        may_replace = self.overwrite or self.skip_existing  # What is not skipped is empty.
+        return Destination(entry.output, may_replace, make_folders=True)
+
     def _uses_workers(self, entries: Sequence[Entry]) -> bool:
         return self.threads > 1 and len(entries) >= MANY_FILES
 
     def _attempt(self, entry: Entry, budget: Budget | None = None) -> Report | None:
-        """With no budget to draw on, a file too large for one thread's share is left undone."""
-        if self.skip_existing and is_finished(entry.output):
+        if (destination := self._destination(entry)) is None:
             return Report(*entry, "skipped")
-        may_replace = self.overwrite or self.skip_existing  # What is not skipped is empty.
-        destination = Destination(entry.output, may_replace, make_folders=True)
+        return self._write(entry.source, destination, budget)
+
+    def _write(self, source: str, destination: Destination, budget: Budget | None) -> Report | None:
+        """With no budget to draw on, a file too large for one thread's share is left undone."""
         try:
             format = output_format(None, self.options.format)
             with Input(
-                entry.source, self.options, twice=reads_twice(self.steps, self.options, format)
+                source, self.options, twice=reads_twice(self.steps, self.options, format)
             ) as input:
-                output = Output(input, self.steps, format or input.format, destination)
+                output = output_for(input, self.steps, format or input.format, destination)
                 if budget is None and output.held_bytes * self.threads > MEMORY_BYTES:
                     return None
                 with budget.share(output.held_bytes) if budget else nullcontext(1) as threads:
                     return output.write(threads)
         except Exception as error:
-            return Report(*entry, "failed", describe(error, entry.source))
+            return Report(source, destination.path, "failed", describe(error, source))
 
 
 @dataclass

@@ -175,7 +175,7 @@ def _typed(text: str) -> tuple[Array, Array | None]:
 
 def _rereadable(path: str, cleanup: ExitStack) -> str:
     """A pipe is copied to a file, since a grid is read once more for its digits."""
-    if path != STANDARD and os.path.isfile(path):
+    if path != STANDARD and (os.path.isfile(path) or os.path.isdir(path)):
         return path
     from shutil import copyfileobj
     from tempfile import TemporaryDirectory

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from poolconv.errors import PoolconvError, context
+from poolconv.runtime.files import is_folder
 from poolconv.steps import STEPS, Step
 
 _NAME = re.compile(r"(?:(?P<stem>.+)\.)?(?P<number>[0-9]+)-(?P<kind>[^.]+)\.\w+", re.DOTALL)
@@ -12,7 +13,7 @@ _NAME = re.compile(r"(?:(?P<stem>.+)\.)?(?P<number>[0-9]+)-(?P<kind>[^.]+)\.\w+"
 
 def numbered_files(expected: object) -> list[str]:
     """If it is a folder, those of its files that could be a step's."""
-    if not (isinstance(expected, str | os.PathLike) and os.path.isdir(expected)):
+    if not (isinstance(expected, str | os.PathLike) and is_folder(os.fspath(expected))):
         return []
     with context(os.fspath(expected)):
         return [os.path.join(expected, n) for n in os.listdir(expected) if _NAME.fullmatch(n)]

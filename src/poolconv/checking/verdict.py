@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from poolconv.checking.comparison import Comparison, Excerpt, Trial, frame_result, results_of
+from poolconv.checking.comparison import Comparison, Specimen, Trial, frame_result, results_of
 from poolconv.checking.expected import Expected, Size, opened_expected
 from poolconv.checking.folder import step_files
 from poolconv.checking.search import Cause, Search
@@ -15,6 +15,7 @@ from poolconv.explaining.cells import Explanation, explain
 from poolconv.image.arrays import Array, DType
 from poolconv.inputs import Input
 from poolconv.notebooks import mime_bundle
+from poolconv.runtime.files import is_folder
 from poolconv.runtime.threads import thread_count
 from poolconv.spelling import count, difference
 from poolconv.steps import Step
@@ -32,7 +33,7 @@ class Verdict:
     is_rounded: bool  # Whether our fractions were rounded to be compared.
     our_sizes: Sequence[Size]
     their_sizes: Sequence[Size]
-    excerpt: Excerpt
+    specimen: Specimen
     comparison: Comparison | None  # None if the sizes differ.
     explanation: Explanation | None = None  # Of the cell with the largest error.
     cause: Cause | None = None
@@ -65,16 +66,16 @@ class Verdict:
     @property
     def ours(self) -> Array:
         """The first frame that differs, in their type, as (rows, columns, channels)."""
-        return self.excerpt.ours
+        return self.specimen.ours
 
     @property
     def theirs(self) -> Array:
-        return self.excerpt.theirs
+        return self.specimen.theirs
 
     @property
     def differs(self) -> Array | None:
         """For each of those values. None if the sizes differ."""
-        return self.excerpt.differs
+        return self.specimen.differs
 
     def as_json(self) -> dict[str, Any]:
         """The record that `--json` prints."""
@@ -112,7 +113,7 @@ def failure_json(error: str) -> dict[str, Any]:
 def judge(
     input: Input, steps: Sequence[Step], expected: object, tolerance: float | None
 ) -> Verdict:
-    if not (isinstance(expected, str | os.PathLike) and os.path.isdir(expected)):
+    if not (isinstance(expected, str | os.PathLike) and is_folder(os.fspath(expected))):
         with opened_expected(expected, input.options) as theirs:
             return _judge(input, steps, theirs, tolerance, agreed=0)
     files, agreed = step_files(os.fspath(expected), steps, input.name), [0]
@@ -138,11 +139,11 @@ def _judge(
     trial, comparison = Trial(input, steps, expected, tolerance), None
     if expected.fits(trial.sizes, expected.layout):
         comparison = trial.compare(thread_count(input.options.jobs))
-    excerpt = comparison.excerpt if comparison else trial.side_by_side()
-    dtype = excerpt.theirs.dtype
+    specimen = comparison.specimen if comparison else trial.side_by_side()
+    dtype = specimen.theirs.dtype
     is_rounded = dtype.kind != "f" and not trial.results[0].values.divided().is_whole
     verdict = Verdict(
-        steps, expected.name, dtype, is_rounded, trial.sizes, expected.sizes, excerpt, comparison
+        steps, expected.name, dtype, is_rounded, trial.sizes, expected.sizes, specimen, comparison
     )
     if verdict:
         return verdict
@@ -154,6 +155,6 @@ def _judge(
     verdict = replace(verdict, explanation=explanation)
     if verdict.is_blank:
         return verdict
-    search = Search(input, steps, expected, tolerance, trial, excerpt)
+    search = Search(input, steps, expected, tolerance, trial, specimen)
     cause = search.find(comparison, agreed)
     return replace(verdict, cause=cause, tried_all=search.is_complete)

@@ -13,6 +13,7 @@ from poolconv.cli.printing import Printer, complain
 from poolconv.cli.single import Request
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.formats.registry import BY_SUFFIX, output_format, suffix_of
+from poolconv.output.paths import names_a_store
 from poolconv.output.report import Report
 from poolconv.runtime import process
 from poolconv.runtime.files import STANDARD
@@ -72,6 +73,8 @@ def _output_folder(request: Request) -> str:
         raise UsageError("--show, --figure and --save-steps are for one input at a time")
     if folder is None or folder == STANDARD:
         raise UsageError("several inputs or a folder need -o FOLDER")
+    if names_a_store(folder):
+        raise UsageError(f"several inputs or a folder need -o FOLDER, and {folder} names a store")
     if not os.path.isdir(folder) and (os.path.exists(folder) or suffix_of(folder) in BY_SUFFIX):
         raise UsageError(f"several inputs or a folder need -o FOLDER, and {folder} names a file")
     return folder

@@ -8,7 +8,7 @@ from poolconv.errors import PoolconvError, UsageError
 from poolconv.options import Options
 from poolconv.output.report import Report, size_json
 from poolconv.planning import Plan, lossless_sizes, plan, smallest_input
-from poolconv.runtime.files import STANDARD
+from poolconv.runtime.files import STANDARD, metadata_of_store
 from poolconv.steps import Step
 from poolconv.steps.syntax import parse_shape
 from poolconv.views import phrases
@@ -33,7 +33,7 @@ def print_plan(options: Options, source: str, steps: list[Step], json: bool) -> 
 
 
 def _plan(source: str, steps: list[Step], options: Options) -> Plan:
-    shape = None if os.path.isfile(source) else parse_shape(source)
+    shape = None if os.path.isfile(source) or metadata_of_store(source) else parse_shape(source)
     if shape is None:
         if source != "-" and not os.path.exists(source):
             raise PoolconvError(f"{source} is neither a size, such as 224x224x3, nor a file")

@@ -185,7 +185,7 @@ RUNNING = [
     _valued(
         "--format",
         metavar="NAME",
-        help="png, jpeg, tiff, npy, txt, ... Default: from the output's suffix, else the input's.",
+        help="png, jpeg, tiff, zarr, npy, ... Default: from the output's suffix, else the input's.",
     ),
     _choice("dtype", "The output's type: uint8, int16, float32, ...", "TYPE"),
     _choice("range", "How values map into that type. signed: zero is mid-grey."),
@@ -195,14 +195,18 @@ RUNNING = [
         type=int,
         help="For JPEG (default 95), WebP and AVIF (default lossless).",
     ),
+    _valued(
+        "--levels", metavar="N|auto", help="Write a pyramid: the input and N ever smaller pools."
+    ),
     _choice("compression", "Default: fast."),
     *READING,
     _flag("-r", "--recursive", help="Search subfolders too, and mirror them."),
     _valued("--files-from", metavar="FILE|-", type=PATH, help="Read input names, one a line."),
     _flag("-0", "--null", help="Those names end in NUL, as from find -print0."),
     JOBS,
+    _valued("--scheduler", metavar="ADDRESS", help="Run a batch or a Zarr on this Dask cluster."),
     _valued("--shard", metavar="K/N", help="Do only the K-th of N stable parts of a batch."),
-    _flag("--overwrite", help="Let names that poolconv chose replace other files."),
+    _flag("--overwrite", help="Replace a Zarr store, or files whose names poolconv chose."),
     _flag("--skip-existing", help="Leave outputs that exist: resume a batch."),
     _flag("--dry-run", help="Report sizes and drops from headers; write nothing."),
     STRICT,

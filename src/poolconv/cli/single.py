@@ -18,7 +18,7 @@ from poolconv.options import Options
 from poolconv.output.paths import OutputPaths
 from poolconv.output.report import Report
 from poolconv.runtime import process
-from poolconv.runtime.files import STANDARD, is_standard_output, shown
+from poolconv.runtime.files import STANDARD, is_folder, is_standard_output, shown
 from poolconv.steps import Step, check_runnable
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Request(NamedTuple):
     @property
     def is_batch(self) -> bool:
         listed = self.files_from is not None or self.shard is not None
-        return listed or len(self.inputs) != 1 or os.path.isdir(self.inputs[0])
+        return listed or len(self.inputs) != 1 or is_folder(self.inputs[0])
 
     @property
     def wants_pictures(self) -> bool:

@@ -7,6 +7,7 @@ computes its own band and works on it while it is in cache.
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any
@@ -17,7 +18,7 @@ from poolconv.engine.rounding import Counts, Rounding
 from poolconv.engine.tiles import Chain, Stage, Tile, fuse
 from poolconv.engine.values import Values
 from poolconv.geometry import Axis
-from poolconv.image.arrays import Array, DType, cut, overlap
+from poolconv.image.arrays import Array, cut, overlap
 from poolconv.image.header import Header
 from poolconv.image.image import Bands, Frame, Image, SlidingFrame, WholeFrame, by_frame, hold
 from poolconv.runtime.threads import Outcome, ordered_map, shared_map
@@ -26,7 +27,18 @@ _BYTES_UNDER_WAY = 24 << 20  # For all the bands that threads work on at once.
 _UFUNC_BUFFER = 512  # With the default, NumPy copies rows shorter than 4096 samples before adding.
 
 
-class Computed(Image):
+class Counted(Image):
+    """An image that counts what happens to its samples while it is read."""
+
+    frames_done = 0
+
+    @property
+    @abstractmethod
+    def counts(self) -> Counts:
+        """The samples that were clipped so far, and those that are missing."""
+
+
+class Computed(Counted):
     """A source after some chains, stored by a rounding. By default it has the values themselves."""
 
     seekable = False
@@ -45,7 +57,7 @@ class Computed(Image):
         self._rounding = rounding or Rounding.none(values)
         self._rows = range(self._chain.output.height)  # Those that it has, if it is only a part.
         self.header = header or self._own_header()
-        self._counts, self.frames_done = Counts(), 0
+        self._counts = Counts()
 
     def _own_header(self) -> Header:
         given, chain, values = self._input.header, self._chain, self.values
@@ -66,7 +78,6 @@ class Computed(Image):
 
     @property
     def counts(self) -> Counts:
-        """The samples that were clipped in any of its chains so far, and those that are missing."""
         earlier = self._earlier.counts._replace(missing=0) if self._earlier else Counts()
         return self._counts.plus(earlier)
 
@@ -97,13 +108,14 @@ class Computed(Image):
     def region(
         self, rows: range, columns: range, threads: int = 1, *, in_tiles: bool = True
     ) -> Array:
-        """The last digit of a float can depend on its tile. So the region is cut from the tiles
-        that a whole run computes, unless `in_tiles` is off, which is quicker for a few pixels."""
+        """Its values are those of a whole run. Without `in_tiles`, the last digit of a float may
+        differ, but a few pixels come quicker."""
         chain = self._chain
-        tiles = chain.tiles(rows, columns) if in_tiles else [(rows, columns)]
+        tiles = chain.tiles_for(rows, columns, whole=in_tiles)
         needed, slices = _bounds([chain.needs(tile) for tile in tiles]), [self._input]
         if chain.depth > 1:
-            slices = [self._input.frame(n) for n in range(self._input.header.frame_count)]
+            count = min(self._input.header.frame_count, chain.depth)  # Any more are left over.
+            slices = [self._input.frame(number) for number in range(count)]
         blocks = [one.region(*needed, threads) for one in slices]
         out = self._rounding.empty((len(rows), len(columns), chain.output.channels))
         band = _PendingBand(chain, blocks, _corner(needed), tiles, threads)
@@ -111,7 +123,22 @@ class Computed(Image):
         self._counts = reduce(Counts.plus, counts, self._counts)
         return out
 
-    def frame(self, number: int) -> Image:
+    def needs(self, rows: range, columns: range) -> Tile:
+        """Return the rows and columns of the source that a region is computed from."""
+        needed = _bounds([self._chain.needs(tile) for tile in self._chain.tiles_for(rows, columns)])
+        return self._earlier.needs(*needed) if self._earlier else needed
+
+    def regions_from(
+        self, excerpt: Image, rows: range, columns: range
+    ) -> tuple[list[Array], Counts]:
+        """Compute a region of each frame from an excerpt of the source, which has what it `needs`
+        of some frames. The counts come too."""
+        image = Computed(excerpt, self.chains, self._rounding)
+        frames = [image.frame(number) for number in range(image.header.frame_count)]
+        regions = [frame.region(rows, columns) for frame in frames]
+        return regions, reduce(Counts.plus, (frame.counts for frame in frames))
+
+    def frame(self, number: int) -> Computed:
         if self.depth == 1:
             return Computed(self.source.frame(number), self.chains, self._rounding)
         place = np.unravel_index(number, self.header.frame_axes.shape)
@@ -137,11 +164,6 @@ class Computed(Image):
             stop = self.source.header.slices if is_last else span.stop * self.depth
             behind[axis] = range(span.start * self.depth, stop)
         return behind
-
-    def stored_as(self, dtype: DType | None) -> Computed:
-        """Return it rounded and clipped into a type, if one is given."""
-        rounding = self._rounding if dtype is None else self._rounding._replace(dtype=dtype)
-        return Computed(self.source, self.chains, rounding)
 
     def each_band(
         self, work: Callable[[int, _PendingBand], Outcome], threads: int
@@ -242,7 +264,7 @@ class _PendingBand:
         return shared_map(compute, self.tiles, self._threads)
 
 
-class _Pooled(Image):
+class _Pooled(Counted):
     """A global pool. It is put together from each tile's share, so no frame is ever held."""
 
     def __init__(self, source: Computed, pool: Stage) -> None:
@@ -252,6 +274,10 @@ class _Pooled(Image):
     @property
     def counts(self) -> Counts:
         return self._source.counts
+
+    def needs(self, rows: range, columns: range) -> Tile:
+        height, width, _ = self._source.source.header.shape
+        return range(height), range(width)
 
     def frames(self, threads: int) -> Iterator[Frame]:
         fold, patch = self._pool.operation.fold, self._pool.patch(range(1), range(1))

@@ -95,7 +95,8 @@ def fold_down(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
         return _fold_by_doubling(block, sweep, combine)
     if size == 1:
         return block[sweep.tap(0)]
-    if size > 2 * len(sweep.outputs) and sweep.axis.dilation == 1:
+    is_exact = combine is not np.add or block.dtype.kind != "f"  # `reduce` may add in any order.
+    if size > 2 * len(sweep.outputs) and sweep.axis.dilation == 1 and is_exact:
         # Without `out=`, with which NumPy 2.1 gets minima of reversed rows wrong.
         starts = range(0, len(sweep.outputs) * stride, stride)
         reduced: Array = np.empty_like(block[sweep.tap(0)])

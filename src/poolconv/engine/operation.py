@@ -20,6 +20,7 @@ class Operation(NamedTuple):
     work_bytes: int  # Of memory for each input sample, by which tiles are sized.
     groups: int | None = None  # Given if it mixes channels: within this many equal groups.
     takes_masks: bool = False  # Whether it sees to missing samples itself.
+    varies_by_tile: bool = False  # Whether a float's last digit may depend on the tile's shape.
     rounding: Rounding | None = None  # Given if it only stores its input in another type.
     fold: "Fold | None" = None  # Given for a pool whose window can be put together from parts.
 

@@ -11,7 +11,7 @@ from poolconv.engine.validity import propagating
 from poolconv.engine.values import Values
 from poolconv.engine.windows import Patch
 from poolconv.geometry import Axis, Mirror, Shape
-from poolconv.image.arrays import Array, cut, interleave_rows, split
+from poolconv.image.arrays import Array, cut, interleave_rows, overlap, split
 from poolconv.runtime.process import cached_property
 
 TILE_BYTES = 4 << 20  # The largest block on a tile's way, where the windows allow.
@@ -126,6 +126,18 @@ class Chain:
             for span, side, length in zip(wanted, self.tile_size, self.output, strict=False)
         )
         return [(some_rows, some_columns) for some_rows in down for some_columns in across]
+
+    def tiles_for(self, rows: range, columns: range, *, whole: bool = True) -> list[Tile]:
+        """Return the tiles from which to cut a region. They are trimmed to it, unless that could
+        change a last digit and they must be `whole`."""
+        tiles = self.tiles(rows, columns)
+        if whole and self.varies_by_tile:
+            return tiles
+        return [(overlap(down, rows), overlap(across, columns)) for down, across in tiles]
+
+    @property
+    def varies_by_tile(self) -> bool:
+        return any(stage.operation.varies_by_tile for stage in self.stages)
 
     @cached_property
     def bands(self) -> list[tuple[range, range]]:

@@ -116,7 +116,8 @@ class NpyWriter(Writer):
 
 
 def _layouts(header: Header, options: Options) -> tuple[Layout, Layout]:
-    return written_layouts(header, options.layout, is_one_frame=options.frame is not None)
+    layout = options.layout or header.layout
+    return written_layouts(header, layout, is_one_frame=options.frame is not None)
 
 
 def _arranged(array: Array, old: Layout, new: Layout) -> Array:

@@ -59,7 +59,8 @@ class Format(NamedTuple):
     longest_side: int = (1 << 31) - 1
     most_dpi: float = math.inf
     streams: bool = True  # Whether its writer takes a band at a time, not all frames at once.
-    dialect: tuple[str, str] | None = None  # A pattern for names that call for another writer.
+    dialect: tuple[str, str] | None = None  # Names of this pattern put that before a writer's name.
+    pyramid_writer_class: str | None = None  # Given if it holds levels.
 
     @property
     def is_bare_text(self) -> bool:
@@ -75,14 +76,19 @@ class Format(NamedTuple):
 
     def side_files(self, path: str) -> SideFiles:
         """Find those that GDAL would read with a file of this format."""
-        if path == STANDARD or (self.is_array and "place" not in self.holds):
+        if (
+            path == STANDARD
+            or "store" in self.holds
+            or (self.is_array and "place" not in self.holds)
+        ):
             return SideFiles()
         return SideFiles.of(path, is_grid=self.is_array)
 
     def for_name(self, path: str) -> Format:
         """Return the dialect that a file of this name is expected to have."""
         if self.dialect and re.search(self.dialect[0], path, re.IGNORECASE):
-            return self._replace(writer_class=self.dialect[1])
+            module, _, name = self.writer_class.rpartition(".")
+            return self._replace(writer_class=f"{module}.{self.dialect[1]}{name}")
         return self
 
     def rename(self, name: str) -> str:
@@ -159,9 +165,21 @@ _ALL = (
         "tiff.writer.TiffWriter",
         rb"II[*+]\0|MM\0[*+]",
         _features(*_GREYS, "icc", "dpi", "aspect", "palette", "16-bit palette", "frames")
-        | _features("several images", "nodata", "mask", "place", "tags"),
+        | _features("several images", "nodata", "mask", "place", "tags", "calibration"),
         channels=None,
-        dialect=(r"\.ome\.tiff?$", "tiff.writer.OmeTiffWriter"),
+        dialect=(r"\.ome\.tiff?$", "Ome"),
+        pyramid_writer_class="tiff.pyramid.PyramidWriter",
+    ),
+    Format(
+        "zarr",
+        "Zarr",
+        (".zarr",),
+        "zarr.reader.ZarrReader",
+        "zarr.writer.ZarrWriter",
+        None,
+        _features(*_GREYS, "frames", "nodata", "calibration", "levels in depth", "store"),
+        channels=None,
+        pyramid_writer_class="zarr.writer.ZarrWriter",
     ),
     _pillow("WebP", rb"RIFF....WEBP", *_MOVING, "icc", side=16383),
     _pillow("GIF", rb"GIF8[79]a", *_MOVING, "grey", "palette", "transparent index", side=65535),
@@ -221,7 +239,7 @@ HEAD_BYTES = 64
 
 
 def suffix_of(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+    return os.path.splitext(path.rstrip("/" + os.sep))[1].lower()
 
 
 def named(name: str) -> Format:
@@ -247,6 +265,8 @@ def recognise(head: bytes, suffix: str) -> Format:
             if title.endswith("video"):
                 way_out = "have ffmpeg send pictures, with `-f image2pipe -c:v ppm`"
             raise PoolconvError(f"unsupported {title} file; {way_out}")
+    if claimed and "store" in claimed.holds:
+        raise PoolconvError(f"a {claimed.title} store is a folder, and this is a file")
     if claimed and "text" not in claimed.holds:
         raise PoolconvError(f"corrupt {claimed.title}: it does not begin as any picture does")
     return claimed if claimed and claimed.is_bare_text else FORMATS["txt"]

@@ -18,8 +18,8 @@ PADDING = b"\0 \t\r\n\v\f"
 class Source:
     """A pipe has no `size`, cannot seek, and is never waited on for more than was asked."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    def __init__(self, file: IO[bytes], path: str = STANDARD) -> None:
+        self._file, self.path = file, path
         self._ahead = io.BytesIO()  # What a pipe gave that is not yet used.
         self.size, self._has_ended = _size(file), False
         self._version = self.size and _version(file)
@@ -29,7 +29,7 @@ class Source:
         target = sys.stdin.fileno() if path == STANDARD else path
         file = io.FileIO(target, closefd=path != STANDARD)
         # A pipe has no buffer, so that closing it does not wait for a thread that waits on it.
-        return cls(io.BufferedReader(file, _BUFFER_BYTES) if _size(file) else file)
+        return cls(io.BufferedReader(file, _BUFFER_BYTES) if _size(file) else file, path)
 
     @property
     def is_pipe(self) -> bool:

@@ -23,6 +23,9 @@ Feature: TypeAlias = Literal[
     "mask",
     "place",  # Where it lies on the ground.
     "tags",  # All that TIFF's tags and descriptions say.
+    "calibration",  # The step, start and unit of each axis, and the names of channels.
+    "levels in depth",  # A pyramid whose levels have fewer slices.
+    "store",  # It is a folder, whose chunks many processes can write.
     "numbers",  # Values as such, with no idea of black and white.
     "text",
 ]

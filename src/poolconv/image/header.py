@@ -87,6 +87,8 @@ class Header(NamedTuple):
     map_opaque: float | None = None  # The alpha of a map's opaque pixels.
     may_be_slices: bool = False  # Whether the file leaves open that its channels are slices.
     ndim: int | None = None  # How many axes it had as an array.
+    layout: str | None = None  # Their letters, if it named them.
+    grain: tuple[int, ...] = ()  # Along each axis, the frames that are decoded together.
     notes: tuple[str, ...] = ()
 
     @property

@@ -24,6 +24,9 @@ from poolconv.runtime.threads import Outcome, ordered_map
 # For each frame, its duration and what was made of each of its bands.
 Bands: TypeAlias = Iterator[tuple[float | None, Iterator[Outcome]]]
 
+# A band with its level in a pyramid, its place along each axis of frames, and its first row.
+Piece: TypeAlias = tuple[int, tuple[int, ...], int, Array]
+
 BAND_BYTES = 1 << 20  # What a decoder makes at a time: few calls, yet all in the cache.
 
 
@@ -34,6 +37,8 @@ class Image(ABC):
     seekable = True  # Whether its frames, once given, and their rows may be read in any order.
     held_rows = 1  # The rows that its decoder must hold at once.
     missing_count = 0  # For an input, the missing samples that were met in its last reading.
+    counted_rows = slice(None)  # The rows in which those are counted.
+    reduced: Sequence[Header] = ()  # For a pyramid, the levels after its own.
 
     @abstractmethod
     def frames(self, threads: int) -> Iterator[Frame]:
@@ -69,6 +74,15 @@ class Image(ABC):
     def all_bands(self, threads: int) -> Iterator[Array]:
         """Give the bands themselves, those of one frame after those of another."""
         return (band for _, bands in self.bands(_as_it_is, threads) for band in bands)
+
+    def pieces(self, threads: int) -> Iterator[Piece]:
+        """Give the bands of every level, in any order."""
+        places = product(*map(range, self.header.frame_axes.shape))
+        for (_, bands), place in zip(self.bands(_as_it_is, threads), places, strict=True):
+            top = 0
+            for band in bands:
+                yield 0, place, top, band
+                top += len(band)
 
     def region(self, rows: range, columns: range, threads: int = 1) -> Array:
         """Return some rows and columns of an image that has one frame."""

@@ -12,40 +12,48 @@ from poolconv.errors import PoolconvError, UsageError
 from poolconv.image.arrays import Array
 from poolconv.image.header import Header
 from poolconv.image.image import ArrayImage, Image
-from poolconv.image.layouts import Layout
+from poolconv.image.layouts import Layout, named_axes, sample_type
 from poolconv.image.nodata import as_sample
 
 _AS_COLOURS = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB", "RGBX", "RGBa")
-_DIMENSIONS = {
-    **dict.fromkeys(("y", "lat", "latitude", "rlat"), "y"),
-    **dict.fromkeys(("x", "lon", "long", "longitude", "rlon"), "x"),
-    **dict.fromkeys(("c", "channel", "band"), "c"),
-    **dict.fromkeys(("z", "depth"), "z"),
-}
 
 
 def as_image(array: Any, layout: str | None, alpha: bool | None) -> tuple[Image, Layout]:
     """Return it as an image, with its axes. If `layout` or `alpha` is None, the array may say."""
     samples, says_alpha = _as_array(array)
+    header, found = describe_array(array, samples, layout, alpha, says_alpha)
+    frames = found.as_frames(samples)
+    return ArrayImage(header._replace(masked=hasattr(frames, "mask")), lambda: frames), found
+
+
+def describe_array(
+    array: Any, samples: Any, layout: str | None, alpha: bool | None, says_alpha: bool | None = None
+) -> tuple[Header, Layout]:
+    """Return the header and the axes of an array, from the shape and type of its `samples`."""
     if (axes := _named_axes(array)) and layout in (None, "hwc", "chw"):
         found = Layout(axes, samples.shape)
     else:
         is_picture = alpha or says_alpha is not None
         found = Layout.of(samples.shape, layout or ("hwc" if is_picture else None))
-    frames, fill = found.as_frames(samples), _fill_value(array)
+    dtype, fill = sample_type(samples.dtype), _fill_value(array)
     if alpha and found.shape.channels < 2:
         raise UsageError("alpha needs an image with at least two channels")
     header = Header(
         found.shape,
-        frames.dtype.newbyteorder("="),
-        len(frames),
+        dtype,
+        found.frames,
         alpha=bool(says_alpha if alpha is None else alpha),
-        nodata=None if fill is None else as_sample(fill, frames.dtype),
-        masked=hasattr(frames, "mask"),
+        nodata=None if fill is None else as_sample(fill, dtype),
         stack=found.stack,
         ndim=samples.ndim,
     )
-    return ArrayImage(header, lambda: frames), found
+    return header, found
+
+
+def lazy_samples(image: Any) -> Any:
+    """Return the Dask array that it is or holds, if any."""
+    samples = image.data if is_data_array(image) and image.chunks else image
+    return samples if _is_a(samples, "dask.array", "Array") else None
 
 
 def is_data_array(image: object) -> bool:
@@ -59,10 +67,7 @@ def _is_a(thing: object, module: str, name: str) -> bool:
 
 def _named_axes(image: Any) -> str | None:
     """A `DataArray`'s dimensions as letters, if they say which are rows and columns."""
-    if not (is_data_array(image) and image.size):
-        return None
-    axes = "".join(_DIMENSIONS.get(str(name).lower(), "q") for name in image.dims)
-    return axes if axes.count("y") == axes.count("x") == 1 >= axes.count("c") else None
+    return named_axes(image.dims) if is_data_array(image) and image.size else None
 
 
 def _fill_value(image: Any) -> float | None:

@@ -1,19 +1,27 @@
 """Users' arrays, with their axes in any order, as (frames, rows, columns, channels), and back."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from poolconv.errors import PoolconvError, option
 from poolconv.geometry import Shape
-from poolconv.image.arrays import Array
+from poolconv.image.arrays import UINT8, Array, DType
 from poolconv.image.header import Header, Stack
 from poolconv.spelling import count
 
 _MOST_COLOURS = 4
 # The two layouts that serve arrays of one to four axes. `q` is an axis of frames with no name.
 _BY_COUNT = {"hwc": ("x", "yx", "yxc", "qyxc"), "chw": ("x", "yx", "cyx", "qcyx")}
+_DIMENSIONS = {
+    **dict.fromkeys(("y", "lat", "latitude", "rlat"), "y"),
+    **dict.fromkeys(("x", "lon", "long", "longitude", "rlon"), "x"),
+    **dict.fromkeys(("c", "channel", "band"), "c"),
+    **dict.fromkeys(("z", "depth"), "z"),
+    **dict.fromkeys(("t", "time"), "t"),
+}
 
 
 class Layout(NamedTuple):
@@ -85,8 +93,6 @@ class Layout(NamedTuple):
 
     def as_frames(self, array: Array) -> Array:
         """A view, unless the axes of its frames lie apart."""
-        if array.dtype.kind not in "biuf" or array.itemsize > 8:
-            raise PoolconvError(f"an image holds integers or floats, but this holds {array.dtype}")
         if array.dtype == bool:
             array = array.view(np.uint8).clip(max=1)  # Pillow's true is 255.
         return array.transpose(self._order).reshape(self.frames, *self.shape)
@@ -104,6 +110,19 @@ class Layout(NamedTuple):
     @property
     def _order(self) -> list[int]:
         return self.frame_axes + [self.axes.index(name) for name in "yxc" if name in self.axes]
+
+
+def sample_type(dtype: DType) -> DType:
+    """Return the type in which an array's samples are read, if they can be."""
+    if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        raise PoolconvError(f"an image holds integers or floats, but this holds {dtype}")
+    return UINT8 if dtype.kind == "b" else dtype.newbyteorder("=")
+
+
+def named_axes(names: Iterable[object]) -> str | None:
+    """Return the names of dimensions as letters, if they say which are rows and columns."""
+    axes = "".join(_DIMENSIONS.get(str(name).lower(), "q") for name in names)
+    return axes if axes.count("y") == axes.count("x") == 1 >= axes.count("c") else None
 
 
 def is_slices(layout: str) -> bool:

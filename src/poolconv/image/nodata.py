@@ -87,25 +87,26 @@ def with_missing(image: Image, options: Options) -> Image:
     return image.map(plain, np.asarray) if header.has_missing else image
 
 
+def hide_nodata(band: Array, header: Header, options: Options) -> Array:
+    """Mask a band's no-data samples too. Alpha is missing only where all its colours are."""
+    samples, missing = np.asarray(band), np.ma.getmask(band)
+    if header.nodata is not None:
+        is_exact = options.nodata is not None  # The user's value has passed through no file.
+        found = equals_nodata(samples, header.nodata, exactly=is_exact)
+        if header.alpha and options.alpha != "channel":
+            found[..., -1] = found[..., :-1].all(axis=-1)
+        missing = found if missing is np.ma.nomask else found | missing
+    return np.ma.MaskedArray(samples, missing)
+
+
 class _MaskedImage(Derived):
     def __init__(self, source: Image, nodata: float | None, options: Options) -> None:
         super().__init__(source, source.header._replace(nodata=nodata))
-        self._is_exact = options.nodata is not None  # The user's value has passed through no file.
-        self._has_alpha = source.header.alpha and options.alpha != "channel"
+        self.options = options
 
     def frames(self, threads: int) -> Iterator[Frame]:
         self.missing_count = 0
         return (_CountedFrame(frame, self) for frame in self.source.frames(threads))
-
-    def masked(self, band: Array) -> Array:
-        """Mask a band's no-data samples too. Alpha is missing only where all its colours are."""
-        samples, missing = np.asarray(band), np.ma.getmask(band)
-        if self.header.nodata is not None:
-            found = equals_nodata(samples, self.header.nodata, exactly=self._is_exact)
-            if self._has_alpha:
-                found[..., -1] = found[..., :-1].all(axis=-1)
-            missing = found if missing is np.ma.nomask else found | missing
-        return np.ma.MaskedArray(samples, missing)
 
 
 class _CountedFrame(Frame):
@@ -113,7 +114,8 @@ class _CountedFrame(Frame):
 
     def __init__(self, frame: Frame, image: _MaskedImage) -> None:
         self._frame, self._image, self.duration = frame, image, frame.duration
-        self._uncounted = np.ones(image.header.shape.height, bool)
+        self._uncounted = np.zeros(image.header.shape.height, bool)
+        self._uncounted[image.counted_rows] = True
 
     def read(self, rows: range) -> Array:
         if not self._image.seekable:
@@ -132,7 +134,7 @@ class _CountedFrame(Frame):
                     self._read(rows)
 
     def _read(self, rows: range) -> Array:
-        band = self._image.masked(self._frame.read(rows))
+        band = hide_nodata(self._frame.read(rows), self._image.header, self._image.options)
         missing, fresh = np.ma.getmaskarray(band), self._uncounted[cut(rows)]
         self._image.missing_count += int(
             np.count_nonzero(missing if fresh.all() else missing[fresh])

@@ -16,8 +16,7 @@ def carried(
     frame: int | None,
 ) -> Header:
     """Annotations are in their format's dialect, so few other formats can carry them."""
-    metadata = source.metadata
-    assert metadata is not None
+    metadata = source.metadata or Metadata((), source.shape)
     held, converted = metadata.contents(), source.shape.channels != metadata.stored.channels
     keeps_channels = not (converted or plan.mixes_channels)
     keeps_values = keeps_values and not metadata.rescaled
@@ -33,7 +32,11 @@ def carried(
     if plan.depth > 1:
         axis = source.frame_axes.axes[source.frame_axes.depth_axis]
         change = change._replace(depth=plan.depth, depth_axis=axis, slices=plan.in_depth[-1].output)
-    stack = source.stack if source.frame_count > 1 and "tags" not in format.holds else None
+    if "calibration" in format.holds and "tags" not in format.holds:  # It holds nothing else.
+        from poolconv.image.calibration import Calibration
+
+        metadata = metadata._replace(annotations=(Calibration.of(source),))
+    stack = source.stack if source.frame_count > 1 and "calibration" not in format.holds else None
     if stack and stack.axes != "Q":
         held.append(f"stack axes {stack.axes}")
     return _noting_lost(header, held, metadata.after(change))

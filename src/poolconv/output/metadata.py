@@ -52,8 +52,10 @@ def output_header(
                 note, shape=plan.output._replace(channels=header.colours), alpha=False
             )
     if header.resolution and not _holds_resolution(format, header.resolution):
-        header = header.noting("resolution dropped", resolution=None)
-    if source.metadata:
+        is_pixel_size = "calibration" in format.holds and not header.resolution.dpi
+        header = header if is_pixel_size else header.noting("resolution dropped")
+        header = header._replace(resolution=None)
+    if source.metadata or "store" in format.holds:
         from poolconv.output.annotations import carried
 
         keeps_values = options.range in (None, "clip") and not output.rounding.scales

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from poolconv.errors import PoolconvError, UsageError, context
-from poolconv.formats.registry import Format, output_format, suffix_of
+from poolconv.formats.registry import BY_SUFFIX, Format, output_format, suffix_of
 from poolconv.image.header import Header
 from poolconv.runtime.files import (
     STANDARD,
@@ -14,9 +14,11 @@ from poolconv.runtime.files import (
     check_not_inputs,
     identity,
     is_standard_output,
+    metadata_of_store,
 )
 from poolconv.steps import Step
 
+_SLASHES = "/" + os.sep
 _FIGURE_FORMATS = "png", "svg", "gif"
 
 
@@ -30,16 +32,20 @@ class OutputPaths(NamedTuple):
 
     @property
     def _is_folder(self) -> bool:
-        return bool(
-            self.output and (os.path.isdir(self.output) or self.output.endswith(("/", os.sep)))
-        )
+        if not self.output or names_a_store(self.output):
+            return False
+        return os.path.isdir(self.output) or self.output.endswith(("/", os.sep))
 
     def format(self, asked: str | None) -> Format | None:
         """None if it is to be the input's."""
+        if self.output and not asked and metadata_of_store(self.output):
+            asked = "zarr"
         return output_format(None if self._is_folder else self.output, asked)
 
     def destination(self, source: str, format: Format) -> Destination:
         if self.output and not self._is_folder:
+            if "store" in format.holds:
+                return Destination(self.output.rstrip(_SLASHES), self.overwrite)
             return Destination(STANDARD if is_standard_output(self.output) else self.output)
         name = format.rename(_name_of(source))
         if self.output:
@@ -122,6 +128,11 @@ class OutputSideFiles:
         return notes
 
 
+def names_a_store(path: str) -> bool:
+    format = BY_SUFFIX.get(suffix_of(path))
+    return bool((format and "store" in format.holds) or metadata_of_store(path))
+
+
 def figure_format(path: str) -> str:
     if (format := suffix_of(path).removeprefix(".")) not in _FIGURE_FORMATS:
         raise UsageError(f"the figure {path} must end in .png, .svg or .gif")
@@ -146,4 +157,4 @@ def _split_suffix(name: str) -> tuple[str, str]:
 
 
 def _name_of(source: str) -> str:
-    return "stdin" if source == STANDARD else os.path.basename(source)
+    return "stdin" if source == STANDARD else os.path.basename(os.path.abspath(source))

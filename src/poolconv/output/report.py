@@ -23,6 +23,7 @@ class Report(NamedTuple):
     missing: tuple[int, int] | None = None  # Samples in and out, if the input can have such.
     shape: Shape | None = None  # Of the output, which may have gained or lost channels.
     frames_known: bool = True  # A dry run cannot count the pictures in a pipe.
+    levels: tuple[Plan, ...] = ()  # Those of a pyramid, from the full size down.
 
     def __repr__(self) -> str:
         size = f" ({self.shape}, {self.dtype})" if self.plan else ""
@@ -36,7 +37,7 @@ class Report(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         """The record that `--json` prints."""
-        return {
+        record: dict[str, Any] = {
             "input": self.input,
             "output": self.output,
             "status": self.status,
@@ -47,11 +48,13 @@ class Report(NamedTuple):
             "frames": self.frames if self.frames_known else None,
             "dtype": self.dtype,
             "notes": list(self.notes),
-        } | (
-            {"missing": {"input": self.missing[0], "output": self.missing[1]}}
-            if self.missing
-            else {}
-        )
+        }
+        if self.missing:
+            record["missing"] = {"input": self.missing[0], "output": self.missing[1]}
+        if self.levels:
+            shapes = (level.output for level in self.levels)
+            record["levels"] = [{"width": one.width, "height": one.height} for one in shapes]
+        return record
 
 
 def size_json(shape: Shape) -> dict[str, int]:

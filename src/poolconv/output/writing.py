@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from poolconv.engine.blocks import compact
+from poolconv.engine.computed import Counted
 from poolconv.engine.rounding import Counts, NodataTakenError
 from poolconv.engine.values import Values
-from poolconv.errors import PoolconvError, ReadError, UsageError, context
+from poolconv.errors import ClusterError, PoolconvError, ReadError, UsageError, context, option
 from poolconv.formats.registry import Format
 from poolconv.formats.writer import writer_of
 from poolconv.image.arrays import Array
@@ -48,19 +50,19 @@ class Output:
         """By default the options are the input's, and a palette is kept wherever it can be."""
         self._input, self._steps, self._destination = input, steps, destination
         self._format, self._options = format.for_name(destination.path), options or input.options
+        if "store" in format.holds:
+            from poolconv.runtime.stores import check_replaceable
+
+            with context(f"cannot write {destination.path}", unless=(UsageError,)):
+                check_replaceable(destination)
+        elif self._options.scheduler:
+            raise UsageError(
+                "a cluster takes the files of a batch or the chunks of a Zarr output; "
+                f"write .zarr, or drop {option('scheduler')}"
+            )
         self._end_to_end = "end to end" in format.holds and destination.is_stream
         with context(input.name):
-            self._results = [
-                Result(
-                    image,
-                    steps,
-                    self._options,
-                    palette=palette or self._palette_use(image.header),
-                )
-                for image in input.images
-            ]
-            if len(self._results) > 1:
-                self._check_several()
+            self._results = self._plan(palette)
             self._choose_storage(nodata_is_taken=False)
 
     @property
@@ -93,8 +95,19 @@ class Output:
 
         return advance
 
+    def _plan(self, palette: PaletteUse | None) -> list[Result]:
+        """Return a result for each of the input's images."""
+        if len(self._input.images) > 1:
+            self._check_several()
+        return [
+            Result(
+                one, self._steps, self._options, palette=palette or self._palette_use(one.header)
+            )
+            for one in self._input.images
+        ]
+
     def _check_several(self) -> None:
-        pixels = sum(one.given.frame_count * one.given.shape.pixels for one in self._results)
+        pixels = sum(one.header.frame_count * one.header.shape.pixels for one in self._input.images)
         Limits.of(self._options.max_pixels).check_total(pixels)
         if not (self._end_to_end or "several images" in self._format.holds):
             raise PoolconvError(
@@ -108,36 +121,62 @@ class Output:
 
     def _choose_storage(self, *, nodata_is_taken: bool) -> None:
         settings = self._format, self._options, self._end_to_end, nodata_is_taken
-        chosen = [_storage(one.given, one.plan, one.values, *settings) for one in self._results]
+        chosen = [
+            _storage(one.given, one.plan, self._values(one), *settings) for one in self._results
+        ]
         self._headers, self._types = [header for header, _ in chosen], [type for _, type in chosen]
+
+    def _values(self, result: Result) -> Values:
+        """Return the values that a result's type must hold."""
+        return result.values
 
     def _write(self, threads: int) -> Report:
         format, destination, input = self._format, self._destination, self._input
         for result in self._results:
             result.check_held()
         label = f"cannot write {shown(destination.path, 'output')}"
-        with context(label, unless=(ReadError, UsageError)), ExitStack() as cleanup:
+        with context(label, unless=(ReadError, UsageError, ClusterError)), ExitStack() as cleanup:
             side_files = OutputSideFiles(destination, format, input.files)
-            with destination.open(text="text" in format.holds) as stream:
+            with self._open() as target:
                 stored = [self._stored(number, threads) for number in range(len(self._results))]
-                images = [self._with_frames_counted(one, threads, cleanup) for one in stored]
-                writer = writer_of(format)(stream, format, self._options, threads)
+                made = self._joined(stored)
+                if self._options.scheduler:
+                    from poolconv.output.cluster import OnCluster
+
+                    made = [OnCluster(input, made[0], target)]
+                images = [self._with_frames_counted(one, threads, cleanup) for one in made]
+                writer = writer_of(format)(target, format, self._options, threads)
                 writer.write(images)
                 input.check_unchanged()
                 side_files.check_not_misplaced(writer.side_files, images[0].header)
             writer.notes += side_files.renew(writer.side_files)
-        report = self._report([image.header for image in images], writer.notes)
-        counts, revised = reduce(Counts.plus, (one.counts for one in stored)), writer.revised
+        headers = [header for image in images for header in (image.header, *image.reduced)]
+        report = self._report(headers, writer.notes)
+        counts, revised = reduce(Counts.plus, (one.counts for one in made)), writer.revised
         missing = [image.missing_count for image in input.images if image.header.has_missing]
         return report._replace(
             status="written",
-            frames=revised.frame_count if revised else sum(one.frames_done for one in stored),
+            frames=revised.frame_count
+            if revised
+            else sum(one.header.frames or one.frames_done for one in made),
             shape=revised.shape if revised else report.shape,
             frames_known=True,
             clipped_low=counts.low,
             clipped_high=counts.high,
             missing=(sum(missing), counts.missing) if missing else None,
         )
+
+    def _open(self) -> AbstractContextManager[Any]:
+        """Give what the format's writer writes into: a stream, or a store's folder."""
+        if "store" not in self._format.holds:
+            return self._destination.open(text="text" in self._format.holds)
+        from poolconv.runtime.stores import open_store
+
+        return open_store(self._destination)
+
+    def _joined(self, stored: list[Result]) -> Sequence[Counted]:
+        """Return the images that the writer is given."""
+        return stored
 
     def _stored(self, number: int, threads: int) -> Result:
         """Return one of the results as the format holds it."""
@@ -151,14 +190,14 @@ class Output:
         at_once = not (is_stretched or chosen.rounding.scales)
         precision = precision_for(header.dtype if is_needed else None, at_once=at_once)
         result = partial(
-            Result, source, self._steps, options, palette=plain.palette, precision=precision
+            Result, source, plain.plan.steps, options, palette=plain.palette, precision=precision
         )
         if is_stretched:  # Computing twice spares keeping the values.
             extremes = _extremes(result(), chosen.rounding.opaque is not None, threads)
             self._types[number] = chosen = stretched(chosen, options.range == "signed", *extremes)
         return result(rounding=chosen.rounding, header=header)
 
-    def _with_frames_counted(self, result: Result, threads: int, cleanup: ExitStack) -> Image:
+    def _with_frames_counted(self, result: Counted, threads: int, cleanup: ExitStack) -> Image:
         """A pipe's frames are counted, if the format needs that, in a temporary file."""
         if result.header.frames is not None or "frames" not in self._format.holds:
             return result
@@ -218,9 +257,10 @@ class Output:
 
 
 def reads_twice(steps: Sequence[Step], options: Options, format: Format | None) -> bool:
-    """Whether writing may need the input twice: to count its slices, to find its range, or because
+    """Whether writing may need the input twice: to count its frames, to find its range, or because
     a result turns out to equal the no-data value."""
-    if any(step.depth > 1 for step in steps):
+    is_counted = options.levels or (format and "store" in format.holds)
+    if is_counted or any(step.depth > 1 for step in steps):
         return True
     has_nodata = options.nodata not in (None, "none") and bool(format and "nodata" in format.holds)
     return has_nodata or (options.range in ("signed", "normalize") and not options.dry_run)

@@ -19,6 +19,7 @@ Identity = tuple[int, int] | str
 _STREAM_BUFFER_BYTES = 64 << 10
 _ACCESS_LIST = "system.posix_acl_access"
 _PRIVATE_MODE, _USUAL_MODE = 0o600, 0o666
+_LAST_CHUNK_SECONDS = 0.3
 
 _unfinished: set[str] = set()
 _starting = threading.RLock()  # A signal's handler may ask for it again.
@@ -37,11 +38,26 @@ def identity(file: str | int) -> Identity | None:
 
 
 def check_not_inputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
-    files = (path for path in outputs if path != STANDARD and os.path.isfile(path))
+    outputs = (path for path in outputs if path != STANDARD and os.access(path, os.F_OK))
+    files = (path for path in outputs if os.path.isfile(path) or metadata_of_store(path))
     existing = {found: path for path in files if (found := identity(path))}
+    has_stores = any(map(os.path.isdir, existing.values()))
     for path in inputs if existing else ():
-        if (found := identity(STDIN if path == STANDARD else path)) and found in existing:
-            raise UsageError(f"the output {existing[found]} is also an input; name another with -o")
+        places = ancestry(path) if has_stores and path != STANDARD else [path]
+        for place in places:
+            if (found := identity(STDIN if place == STANDARD else place)) and found in existing:
+                fact = "is also" if place == places[0] else "holds"
+                raise UsageError(
+                    f"the output {existing[found]} {fact} an input; name another with -o"
+                )
+
+
+def ancestry(path: str) -> list[str]:
+    """Return a path without its links, and then each folder above it."""
+    paths = [os.path.realpath(path)]
+    while (parent := os.path.dirname(paths[-1])) != paths[-1]:
+        paths.append(parent)
+    return paths
 
 
 def descriptor_of(output: str) -> int | None:
@@ -61,7 +77,19 @@ def is_standard_output(path: str | None) -> bool:
 
 def is_finished(output: str) -> bool:
     """Outputs appear whole, but a power cut can leave one empty."""
+    output = metadata_of_store(output) or output
     return os.path.isfile(output) and os.path.getsize(output) > 0
+
+
+def metadata_of_store(path: str) -> str | None:
+    """Return the file that makes a folder a Zarr store, if it is one."""
+    names = ("zarr.json", ".zarray", ".zgroup") if os.path.isdir(path) else ()
+    return next(filter(os.path.isfile, (os.path.join(path, name) for name in names)), None)
+
+
+def is_folder(path: str) -> bool:
+    """Whether it is a folder of files. A Zarr store counts as one file."""
+    return os.path.isdir(path) and not metadata_of_store(path)
 
 
 def shown(path: str, stream: str) -> str:
@@ -72,6 +100,7 @@ class Destination(NamedTuple):
     path: str
     replace: bool = True  # Whether a file with other content may give way.
     make_folders: bool = False
+    mark: str = ""  # The start of its unfinished copy's name, for a run that must find those.
 
     @property
     def is_stream(self) -> bool:
@@ -98,15 +127,19 @@ class Destination(NamedTuple):
             yield stream
             stream.flush()
 
-    @contextmanager
-    def _open_file(self) -> Iterator[IO[bytes]]:
+    def names(self) -> tuple[str, str]:
+        """Return the path to write, through any link, and a new one beside it to write first."""
         final = os.path.realpath(self.path) if os.path.islink(self.path) else self.path
         folder = os.path.dirname(final)
-        partial = os.path.join(folder, f".poolconv-{os.urandom(6).hex()}.part")
         if not os.path.isdir(folder or os.curdir):
             if not self.make_folders:
                 raise PoolconvError(f"there is no folder {folder}; make it first")
             os.makedirs(folder, exist_ok=True)
+        return final, os.path.join(folder, f".poolconv-{self.mark}{os.urandom(6).hex()}.part")
+
+    @contextmanager
+    def _open_file(self) -> Iterator[IO[bytes]]:
+        final, partial = self.names()
         try:
             with _start(partial, _PRIVATE_MODE if os.path.exists(final) else _USUAL_MODE) as stream:
                 yield stream
@@ -124,7 +157,7 @@ class Destination(NamedTuple):
                 raise PoolconvError("it exists with other content; use --overwrite, or -o")
             if not os.access(final, os.W_OK):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-            _copy_access(final, partial)
+            copy_access(final, partial)
         os.replace(partial, final)
         _unfinished.discard(partial)
 
@@ -144,7 +177,7 @@ def rewritable(stream: IO[bytes]) -> Iterator[IO[bytes]]:
         copyfileobj(temporary, stream)
 
 
-def _copy_access(old: str, new: str) -> None:
+def copy_access(old: str, new: str) -> None:
     """Give the new file the old one's owner, group and permissions. Where that cannot be done,
     nobody gains access."""
     status = os.stat(old)
@@ -182,11 +215,36 @@ def _start(partial: str, mode: int) -> IO[bytes]:
         return open(partial, "x+b", opener=lambda path, flags: os.open(path, flags, mode))
 
 
+@contextmanager
+def new_folder(partial: str, *, private: bool) -> Iterator[None]:
+    """Make a folder that is removed in the end, even on a signal, unless it has been renamed."""
+    try:
+        with _starting:
+            _unfinished.add(partial)
+            os.mkdir(partial, 0o700 if private else 0o777)
+        yield
+    finally:
+        _discard(partial)
+
+
 def _discard(partial: str) -> None:
     if partial in _unfinished:
+        remove(partial)
+        _unfinished.discard(partial)
+
+
+def remove(partial: str) -> None:
+    """Remove an unfinished file or store, as far as that can be done."""
+    if not os.path.isdir(partial):
         with suppress(OSError):
             os.remove(partial)
-        _unfinished.discard(partial)
+        return
+    from shutil import rmtree
+    from time import sleep
+
+    remove(os.path.join(partial, "zarr.json"))  # Threads and workers then begin no further chunk.
+    sleep(_LAST_CHUNK_SECONDS)
+    rmtree(partial, ignore_errors=True)
 
 
 def abandon_writes() -> None:

@@ -221,9 +221,9 @@ class Conv(SlidingStep):
         from poolconv.engine.conv import Convolution, convolve
 
         kernel = self._kernel_for(values.channels - values.alpha)
-        return convolve(
-            Convolution(kernel.array(), kernel.divisor, self.bias, rows, columns), values
-        )
+        conv = Convolution(kernel.array(), kernel.divisor, self.bias, rows, columns)
+        operation = convolve(conv, values)
+        return operation._replace(varies_by_tile=not operation.values.is_whole)
 
     def explain(self, window: Window) -> Arithmetic:
         kernel = self._kernel_for(window.samples.shape[2] * self.groups)

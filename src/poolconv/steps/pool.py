@@ -199,6 +199,16 @@ class Pool(SlidingStep):
 
         return of_choices(Pool("max", padding="same").operation(rows, columns, colours), unit)
 
+    def at_level(self, level: int) -> Step:
+        is_plain = self.padding in (Sides(), "valid") and self.dilation == ONE
+        if self.size is None or self.stride != self.size or not is_plain:
+            raise UsageError(
+                "a pyramid's windows lie edge to edge; give a size, and no other stride, "
+                "padding or dilation"
+            )
+        size = tuple(side**level for side in (self.depth, *self.size))
+        return self.replace(size=size, stride=None, ceil=True)
+
     def variants(self, site: Site) -> Iterator[Variant]:
         did = f"{'dropped' if self.ceil else 'kept'} the last, partial window"
         yield self.setting("ceil", did, resizes=True, ceil=not self.ceil)

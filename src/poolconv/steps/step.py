@@ -176,6 +176,10 @@ class Step(ABC):
         spelled = spell("", None, **{key: str(value).lower() for key, value in arguments.items()})
         return Variant(cause, did, spelled.strip(), arguments, resizes=resizes)
 
+    def at_level(self, level: int) -> Step:
+        """Return the step that makes that level of a pyramid, straight from the input."""
+        raise UsageError(f"the levels of a pyramid are pools, and {self} is none")
+
     def reusable(self) -> Step:
         """Return an equal step that `replace` works on, even if its file was a pipe."""
         return self

@@ -10,9 +10,11 @@ import tifffile
 from tifffile import DATATYPE, PHOTOMETRIC
 
 from poolconv.formats.tiff.axes import Declaration, leading_axes
-from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, respaced, stated_number
+from poolconv.formats.tiff.fields import calibration_in, respaced
+from poolconv.formats.tiff.tags import ExtraTag, Page, Tag, TiffAnnotation, stated_number
 from poolconv.image.annotations import Change
 from poolconv.image.arrays import UINT8, UINT16, Array, DType
+from poolconv.image.calibration import Calibrated, Calibration
 from poolconv.image.header import Header
 from poolconv.placement import Placement
 
@@ -38,7 +40,7 @@ _CONTENTS = _STALE | {
 
 
 @dataclass(frozen=True, eq=False)
-class ImageJ(TiffAnnotation):
+class ImageJ(TiffAnnotation, Calibrated):
     fields: Mapping[str, str]  # The description's lines.
     extras: Mapping[str, Any]  # The metadata tag's.
     table: Array | None  # The one colour table of a plain stack, as in a TIFF palette.
@@ -69,6 +71,9 @@ class ImageJ(TiffAnnotation):
         if change.depth > 1:
             changed = changed._pooled_in_depth(change)
         return changed._placed(change.placement)
+
+    def calibration(self, header: Header) -> Calibration:
+        return calibration_in(self.fields, header, self.contents())
 
     def description(self, header: Header) -> str:
         fields = {"ImageJ": "1.11a", "images": header.frame_count, **self.fields}

@@ -15,13 +15,19 @@ from poolconv.formats.reader import corrupt, unsupported
 from poolconv.formats.tiff.axes import Axes, Declaration
 from poolconv.formats.tiff.tags import Page, TiffAnnotation, parse_xml, stated_number
 from poolconv.image.annotations import Change
+from poolconv.image.calibration import (
+    ANGSTROM,
+    MICRON,
+    OME_TYPES,
+    Calibrated,
+    Calibration,
+    Ruler,
+    unit_named,
+)
 from poolconv.image.header import Header
 
-TYPES = {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32)}
-TYPES |= {"float32": "float", "float64": "double"}
-MICRON = "\N{MICRO SIGN}m"
 _METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3, MICRON: 1e-6, "nm": 1e-9, "pm": 1e-12, "in": 0.0254}
-_METRES["\N{LATIN CAPITAL LETTER A WITH RING ABOVE}"] = 1e-10
+_METRES[ANGSTROM] = 1e-10
 _SPACINGS = {"Z": "PhysicalSizeZ", "T": "TimeIncrement"}
 _OF_PLANES = {"DeltaT", "ExposureTime", "PositionX", "PositionY", "PositionZ"}
 _CONTENTS = {
@@ -38,7 +44,7 @@ _CONTENTS = {
 
 
 @dataclass(frozen=True)
-class Ome(TiffAnnotation):
+class Ome(TiffAnnotation, Calibrated):
     root: Element
     image: Element
     is_mirrored: bool = False
@@ -50,7 +56,7 @@ class Ome(TiffAnnotation):
         return [*names, "OME metadata"]
 
     def after(self, change: Change) -> Self | None:
-        if change.dtype.name not in TYPES:
+        if change.dtype.name not in OME_TYPES:
             return None
         image = deepcopy(self.image)
         pixels = pixels_of(image)
@@ -65,12 +71,26 @@ class Ome(TiffAnnotation):
             _pool_planes(pixels, change)
         if not change.keeps_channels:
             _renew_channels(pixels, change.shape.channels)
-        if not change.keeps_scale or pixels.get("Type") != TYPES[change.dtype.name]:
+        if not change.keeps_scale or pixels.get("Type") != OME_TYPES[change.dtype.name]:
             pixels.attrib.pop("SignificantBits", None)
         _move(image, change)
         height, width, _ = change.shape
-        pixels.attrib.update(SizeX=str(width), SizeY=str(height), Type=TYPES[change.dtype.name])
+        pixels.attrib.update(SizeX=str(width), SizeY=str(height), Type=OME_TYPES[change.dtype.name])
         return type(self)(self.root, image, change.placement.is_mirrored)
+
+    def calibration(self, header: Header) -> Calibration:
+        """The first plane gives the position. It counts as carried only if no other differs."""
+        pixels = pixels_of(self.image)
+        planes = pixels.findall("{*}Plane")
+        rulers = {axis: _ruler(pixels, axis, planes[0] if planes else pixels) for axis in "XYZT"}
+        channels = [(one.get("Name"), _colour(one)) for one in pixels.findall("{*}Channel")]
+        taken = {"series names", "pixel size", "axis directions"}
+        if len({(plane.get("PositionX"), plane.get("PositionY")) for plane in planes}) == 1:
+            taken.add("stage positions")
+        if samples_per_pixel(pixels) == 1:
+            taken |= {"channel names", "channel colours"}
+        holds = tuple(name for name in self.contents() if name in taken)
+        return Calibration(rulers, channels, self.image.get("Name"), holds)
 
     def splits_colours(self, header: Header) -> bool:
         return samples_per_pixel(pixels_of(self.image)) < header.shape.channels
@@ -110,6 +130,24 @@ def plane_counts(pixels: Element) -> dict[str, int]:
 def samples_per_pixel(pixels: Element) -> int:
     channels = pixels.findall("{*}Channel")
     return int(channels[0].get("SamplesPerPixel", 1)) if channels else 1
+
+
+def _ruler(pixels: Element, axis: str, first_plane: Element) -> Ruler:
+    key, usual = ("TimeIncrement", "s") if axis == "T" else (f"PhysicalSize{axis}", MICRON)
+    step, unit = stated_number(pixels.get(key)), pixels.get(f"{key}Unit", usual)
+    if not step > 0:
+        return Ruler()
+    start = stated_number(first_plane.get(f"Position{axis}"))
+    if (own := first_plane.get(f"Position{axis}Unit", MICRON)) != unit:
+        start *= _METRES.get(own, math.nan) / _METRES.get(unit, math.nan)
+    start += step / 2 if axis in "XY" else 0
+    return Ruler(step, 0 if math.isnan(start) else start, unit_named(unit))
+
+
+def _colour(channel: Element) -> str | None:
+    """OME gives it as RGBA in a signed integer."""
+    rgba = stated_number(channel.get("Color"))
+    return f"{int(rgba) >> 8 & 0xFFFFFF:06X}" if math.isfinite(rgba) else None
 
 
 def _stored_images(headers: Sequence[Header]) -> Iterator[Element]:

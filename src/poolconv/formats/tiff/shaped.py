@@ -9,8 +9,10 @@ from typing import Any, Self
 from tifffile import PHOTOMETRIC
 
 from poolconv.formats.tiff.axes import Axes, Declaration, leading_axes
-from poolconv.formats.tiff.tags import Page, TiffAnnotation, respaced
+from poolconv.formats.tiff.fields import calibration_in, respaced
+from poolconv.formats.tiff.tags import Page, TiffAnnotation
 from poolconv.image.annotations import Change
+from poolconv.image.calibration import Calibrated, Calibration
 from poolconv.image.header import Header
 
 # Its keys are free, so only these are known to stay true.
@@ -18,7 +20,7 @@ _KEPT = ("name", "unit", "zunit", "tunit", "spacing", "z_spacing", "finterval", 
 
 
 @dataclass(frozen=True)
-class Shaped(TiffAnnotation):
+class Shaped(TiffAnnotation, Calibrated):
     fields: Mapping[str, Any]
 
     def contents(self) -> list[str]:
@@ -30,6 +32,9 @@ class Shaped(TiffAnnotation):
     def after(self, change: Change) -> Self:
         kept = {key: value for key, value in self.fields.items() if key in _KEPT}
         return type(self)(respaced(kept, change))
+
+    def calibration(self, header: Header) -> Calibration:
+        return calibration_in(self.fields, header, self.contents())
 
     def description(self, header: Header) -> str:
         return describe(header, self.fields)

@@ -1,7 +1,7 @@
 """The tags that matter here, and what the writer asks of an annotation."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, ClassVar, TypeAlias
@@ -17,8 +17,6 @@ from poolconv.image.header import Header
 
 Page: TypeAlias = Any  # tifffile's TiffPage, or a TiffFrame, which shares its keyframe's tags.
 ExtraTag: TypeAlias = tuple[int, int, int, Any, bool]  # Code, type, count, value, first page only.
-# The fields that follow a pool's depth along each axis, and the power with which they do.
-_SPACINGS = {"Z": {"spacing": 1, "z_spacing": 1, "zorigin": -1}, "T": {"finterval": 1, "fps": -1}}
 _DEEPEST = 64  # Copying and writing a tree recurse.
 
 
@@ -150,20 +148,6 @@ def stated_number(text: str | None, default: float = math.nan) -> float:
         return float(text or "")
     except ValueError:
         return default
-
-
-def respaced(fields: Mapping[str, Any], change: Change) -> dict[str, Any]:
-    """Return the fields of ImageJ's or tifffile's description after a pool in depth. If its axis
-    has no name, nobody can tell which of them speak of it, and all go."""
-    kept = dict(fields)
-    for axis, powers in _SPACINGS.items() if change.depth > 1 else ():
-        for key in powers.keys() & fields.keys():
-            number = stated_number(str(fields[key])) * change.depth ** powers[key]
-            if change.depth_axis not in _SPACINGS or math.isnan(number):
-                del kept[key]
-            elif axis == change.depth_axis:
-                kept[key] = str(number) if isinstance(fields[key], str) else number
-    return kept
 
 
 def parse_xml(text: str | bytes) -> Element:

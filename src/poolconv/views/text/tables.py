@@ -62,6 +62,18 @@ def steps_table(plan: Plan, width: int) -> Table:
     return steps
 
 
+def _levels_table(levels: Sequence[Plan], width: int) -> Table:
+    slices = [plan.in_depth[0] for plan in levels if plan.in_depth]
+    counts = [slices[0].length, *(axis.output for axis in slices)] if slices else []
+    rows = [
+        [[f"{n}. {phrases.step_label(plan.steps[0]) if n else 'the input'}"], [str(plan.output)]]
+        + [[str(amount)] for amount in counts[n : n + 1]]
+        for n, plan in enumerate(levels)
+    ]
+    axes = "WxHxC" if levels[0].output.channels > 1 else "WxH"
+    return table(["Level", axes] + ["Slices"] * bool(counts), rows, width)
+
+
 def unread_line(plan: Plan) -> str:
     if plan.unread_slices:
         return f"Unread: {phrases.loss(plan.unread, plan.input, plan.unread_slices)}."
@@ -80,7 +92,7 @@ def report_view(report: Report, width: int) -> View:
     if report.plan is None:
         yield f"Skipped: {output} exists."
         return
-    yield steps_table(report.plan, width)
+    yield _levels_table(report.levels, width) if report.levels else steps_table(report.plan, width)
     yield unread_line(report.plan)
     yield from missing(report.missing)
     yield from clipping(report.clipped_low, report.clipped_high)

@@ -1,5 +1,7 @@
-"""Worker processes. On small files most of the time is Python's own, which threads cannot share."""
+"""Work in other processes: our own, since threads cannot share the time that small files spend in
+Python, or those of a Dask cluster."""
 
+import logging
 import multiprocessing
 import signal
 import sys
@@ -8,15 +10,18 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
+from typing import Any
 
-from poolconv.errors import PoolconvError
+from poolconv.errors import ClusterError, PoolconvError, from_extra
 from poolconv.runtime import process
 from poolconv.runtime.threads import Item, Outcome
 
 _LARGEST_CHUNK = 32
 _CHUNKS_AHEAD = 8  # For each worker, so that none waits while one file is slow.
+_PATIENCE_SECONDS = 3
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
@@ -31,9 +36,7 @@ def process_map(
     try:
         with _signals_held():  # A worker must not be stopped before it is ready to be.
             queue = deque(islice(futures, count * _CHUNKS_AHEAD))
-        while queue:
-            yield from queue.popleft().result()
-            queue.extend(islice(futures, 1))
+        yield from _outcomes(queue, futures)
     except BrokenExecutor:
         raise PoolconvError("a worker was killed; resume with --skip-existing") from None
     finally:
@@ -44,6 +47,53 @@ def process_map(
             worker.join()  # By then it has removed its unfinished file.
         # The pool would wait for ever for the rest of a result that a worker was sending.
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def cluster_map(
+    work: Callable[[Item], Outcome], items: Sequence[Item], address: str
+) -> Generator[Outcome, None, None]:
+    """Like `map`, on a cluster. Where a worker dies its items are done again, so `work` must bear
+    that."""
+    distributed = from_extra("distributed", "dask", "a cluster")
+    with _without_logs():
+        try:
+            client = distributed.Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError):
+            raise ClusterError(f"no Dask scheduler answers at {address}") from None
+        try:
+            count = max(sum(client.nthreads().values()), 1)
+            tasks = (partial(_work_through, work, chunk) for chunk in _chunks(items, count))
+            futures = (client.submit(task, pure=False) for task in tasks)
+            yield from _outcomes(deque(islice(futures, max(count * _CHUNKS_AHEAD, 64))), futures)
+        except distributed.KilledWorker:
+            raise ClusterError("workers keep dying on one task; give them more memory") from None
+        except ImportError as error:
+            raise ClusterError(f"the workers need the same poolconv and extras: {error}") from None
+        except Exception:
+            if client.status == "running":
+                raise
+            raise ClusterError(f"the Dask scheduler at {address} was lost") from None
+        finally:
+            with suppress(Exception):
+                client.close(timeout=_PATIENCE_SECONDS)
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask logs each lost connection with a traceback."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
+def _outcomes(queue: deque[Any], later: Iterator[Any]) -> Iterator[Any]:
+    """Wait for each future in turn, and start one more for each that ends."""
+    while queue:
+        yield from queue.popleft().result()
+        queue.extend(islice(later, 1))
 
 
 def _chunks(items: Sequence[Item], workers: int) -> Iterator[Sequence[Item]]:
