@@ -10,7 +10,7 @@ import numpy as np
 
 from poolconv.engine.computed import Computed
 from poolconv.errors import PoolconvError, from_extra
-from poolconv.image.arrays import Array, DType, cut, split, stack_rows
+from poolconv.image.arrays import Array, DType, cut, split
 from poolconv.image.excerpt import Excerpt
 from poolconv.image.header import Header
 from poolconv.image.image import Image
@@ -125,9 +125,8 @@ class _ChunkTask:
         frames = np.ma.asarray(frames) if header.has_missing else frames
         part = Excerpt(header.with_lengths(block.shape[:-3]), list(frames), (top, left))
         with computing():
-            regions, _ = self.compute(_unread(header)).regions_from(part, rows, columns)
-        joined = regions[0] if len(regions) == 1 else stack_rows(regions)
-        return joined.reshape(*map(len, box), *regions[0].shape)
+            regions = self.compute(_unread(header)).on(part).regions(rows, columns)
+        return regions.reshape(*map(len, box), *regions.shape[1:])
 
 
 def _unread(header: Header) -> Image:

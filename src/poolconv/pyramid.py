@@ -16,7 +16,7 @@ from poolconv.limits import Limits
 from poolconv.result import Result
 from poolconv.runtime.threads import ordered_map
 
-_STRIP_BYTES = 8 << 20
+_STRIP_BYTES = 4 << 20
 BYTES_UNDER_WAY = 32 << 20
 
 _Strip = tuple[tuple[int, ...], range, list[Array]]  # A place, and some rows of its slices.
@@ -89,8 +89,9 @@ class Pyramid(Counted):
         for number, (level, pool) in enumerate(zip(self.levels, self._pools, strict=True)):
             side = level.plan.layers[0].rows.size
             own = range(top // side, -(-(top + len(rows)) // side))
-            bands, counts = pool.regions_from(excerpt, own, range(level.plan.output.width))
+            image = excerpt if pool.changes_nothing else pool.on(excerpt)
+            bands = image.regions(own, range(level.plan.output.width))
             for index, band in enumerate(bands, place[axis] // level.depth):
                 pieces.append((number, (*place[:axis], index, *place[axis + 1 :]), own.start, band))
-            total = total.plus(counts)
+            total = total.plus(image.counts) if isinstance(image, Counted) else total
         return pieces, total

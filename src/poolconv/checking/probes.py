@@ -55,7 +55,7 @@ class _Probe(Image):
         shape = self.header.shape
         yield WholeFrame.of(self.region(range(shape.height), range(shape.width)))
 
-    def region(self, rows: range, columns: range, threads: int = 1) -> Array:
+    def regions(self, rows: range, columns: range, threads: int = 1) -> Array:
         prober, key = self._prober, (self, rows, columns)
         if (block := prober.blocks.get(key)) is not None:
             return block
@@ -63,11 +63,11 @@ class _Probe(Image):
             raise _TooLargeError
         if isinstance(self.source, Result):
             with context(prober.input.name):
-                block = self.source.region(rows, columns, threads, in_tiles=False)
+                block = self.source.regions(rows, columns, threads, in_tiles=False)
         else:
             before, layer = self.source
             image = Computed.of(before, before.values, [prober.stage(before, layer)], divided=False)
-            block = image.region(rows, columns, in_tiles=False)
+            block = image.regions(rows, columns, in_tiles=False)
             prober.work += CALL_WORK + work_of(layer, len(rows) * len(columns))
         prober.blocks[key] = block
         prober.count_kept(block.nbytes)

@@ -20,7 +20,16 @@ from poolconv.engine.values import Values
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, cut, overlap
 from poolconv.image.header import Header
-from poolconv.image.image import Bands, Frame, Image, SlidingFrame, WholeFrame, by_frame, hold
+from poolconv.image.image import (
+    Bands,
+    Frame,
+    Image,
+    SlidingFrame,
+    WholeFrame,
+    by_frame,
+    hold,
+    in_slabs,
+)
 from poolconv.runtime.threads import Outcome, ordered_map, shared_map
 
 _BYTES_UNDER_WAY = 24 << 20  # For all the bands that threads work on at once.
@@ -105,22 +114,23 @@ class Computed(Counted):
             sum(bands)
         return out
 
-    def region(
+    def regions(
         self, rows: range, columns: range, threads: int = 1, *, in_tiles: bool = True
     ) -> Array:
         """Its values are those of a whole run. Without `in_tiles`, the last digit of a float may
         differ, but a few pixels come quicker."""
         chain = self._chain
         tiles = chain.tiles_for(rows, columns, whole=in_tiles)
-        needed, slices = _bounds([chain.needs(tile) for tile in tiles]), [self._input]
-        if chain.depth > 1:
-            count = min(self._input.header.frame_count, chain.depth)  # Any more are left over.
-            slices = [self._input.frame(number) for number in range(count)]
-        blocks = [one.region(*needed, threads) for one in slices]
-        out = self._rounding.empty((len(rows), len(columns), chain.output.channels))
-        band = _PendingBand(chain, blocks, _corner(needed), tiles, threads)
-        counts = band.map(self._storing(out, (rows, columns)))
-        self._counts = reduce(Counts.plus, counts, self._counts)
+        needed = _bounds([chain.needs(tile) for tile in tiles])
+        blocks = iter(self._input.regions(*needed, threads))
+        shape = self.header.frame_count, len(rows), len(columns), chain.output.channels
+        out = self._rounding.empty(shape)
+        slabs = in_slabs(blocks, self._input.header.frame_axes, chain.depth)
+        kept = (slab for slab in slabs if chain.ceil or len(slab) == chain.depth)
+        for frame, slab in zip(out, kept, strict=True):
+            band = _PendingBand(chain, slab, _corner(needed), tiles, threads)
+            counts = band.map(self._storing(frame, (rows, columns)))
+            self._counts = reduce(Counts.plus, counts, self._counts)
         return out
 
     def needs(self, rows: range, columns: range) -> Tile:
@@ -128,24 +138,15 @@ class Computed(Counted):
         needed = _bounds([self._chain.needs(tile) for tile in self._chain.tiles_for(rows, columns)])
         return self._earlier.needs(*needed) if self._earlier else needed
 
-    def regions_from(
-        self, excerpt: Image, rows: range, columns: range
-    ) -> tuple[list[Array], Counts]:
-        """Compute a region of each frame from an excerpt of the source, which has what it `needs`
-        of some frames. The counts come too."""
-        image = Computed(excerpt, self.chains, self._rounding)
-        frames = [image.frame(number) for number in range(image.header.frame_count)]
-        regions = [frame.region(rows, columns) for frame in frames]
-        return regions, reduce(Counts.plus, (frame.counts for frame in frames))
+    def on(self, source: Image) -> Computed:
+        """Return the same work on some frames of its source, or on an excerpt of them."""
+        return Computed(source, self.chains, self._rounding)
 
-    def frame(self, number: int) -> Computed:
-        if self.depth == 1:
-            return Computed(self.source.frame(number), self.chains, self._rounding)
-        place = np.unravel_index(number, self.header.frame_axes.shape)
-        return self.part([range(index, index + 1) for index in place])
+    def frame(self, number: int) -> Image:
+        return self.on(self.source.frame(number)) if self.depth == 1 else super().frame(number)
 
     def part(self, box: Sequence[range], rows: range | None = None) -> Computed:
-        part = Computed(self.source.part(self.frames_behind(box)), self.chains, self._rounding)
+        part = self.on(self.source.part(self.frames_behind(box)))
         part._rows, header = rows or self._rows, self.header.with_lengths(list(map(len, box)))
         part.header = header._replace(shape=header.shape._replace(height=len(part._rows)))
         return part
@@ -154,6 +155,12 @@ class Computed(Counted):
     def depth(self) -> int:
         """The source's slices behind each of its own."""
         return math.prod(chain.depth for chain in self.chains)
+
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether its samples are stored just as its source's are."""
+        is_plain = self._rounding == Rounding(self.source.header.dtype) and self.values.divisor == 1
+        return is_plain and not (self._earlier or self._chain.stages)
 
     def frames_behind(self, box: Sequence[range]) -> list[range]:
         """Return the box of the source's frames behind these. The last has those left over too."""

@@ -18,8 +18,8 @@ import numpy as np
 
 from poolconv.errors import ReadError, option
 from poolconv.image.arrays import Array, cut, split, stack_rows
-from poolconv.image.header import Header
-from poolconv.runtime.threads import Outcome, ordered_map
+from poolconv.image.header import Header, Stack
+from poolconv.runtime.threads import Item, Outcome, ordered_map
 
 # For each frame, its duration and what was made of each of its bands.
 Bands: TypeAlias = Iterator[tuple[float | None, Iterator[Outcome]]]
@@ -84,11 +84,17 @@ class Image(ABC):
                 yield 0, place, top, band
                 top += len(band)
 
+    def regions(self, rows: range, columns: range, threads: int = 1) -> Sequence[Array] | Array:
+        """Return the same rows and columns of each frame."""
+        blocks = []
+        for frame in self.frames(threads):
+            blocks.append(frame.read(rows)[:, cut(columns)])
+            frame.finish()
+        return blocks
+
     def region(self, rows: range, columns: range, threads: int = 1) -> Array:
         """Return some rows and columns of an image that has one frame."""
-        for frame in self.frames(threads):
-            block = frame.read(rows)[:, cut(columns)]
-            frame.finish()
+        (block,) = self.regions(rows, columns, threads)
         return block
 
     def array(self, threads: int = 1) -> Array:
@@ -113,22 +119,15 @@ class Image(ABC):
     def slabs(self, depth: int, ceil: bool, threads: int) -> Iterator[list[Frame]]:
         """Give the frames in lists of `depth` neighbouring slices. Those that are left over make
         a shorter list with `ceil`, and are otherwise passed over."""
-        frames, (lengths, *_) = self.frames(threads), self.header.frame_axes
-        if depth == 1:
-            yield from ([frame] for frame in frames)
-            return
-        if not self.seekable:
+        frames = self.frames(threads)
+        if depth > 1 and not self.seekable:
             frames = (hold(frame, self.header.shape.height) for frame in frames)
-        axis = self.header.frame_axes.depth_axis
-        between = math.prod(lengths[axis + 1 :])  # From one slice to the next, such as channels.
-        for slices in split(range(lengths[axis]), depth) * math.prod(lengths[:axis]):
-            group = list(islice(frames, len(slices) * between))
-            if ceil or len(slices) == depth:
-                yield from (group[first::between] for first in range(between))
+        for slab in in_slabs(frames, self.header.frame_axes, depth):
+            if ceil or len(slab) == depth:
+                yield slab
             else:
-                for frame in group:
+                for frame in slab:
                     frame.finish()
-        next(frames, None)  # Lets the input be checked to its end.
 
     def map(self, header: Header, convert: Callable[[Array], Array] | None = None) -> Image:
         """Return it under another header, with any `convert` done to every band."""
@@ -294,6 +293,20 @@ class ConvertedFrame(Frame):
 
 def no_such_frame(number: int, frames: int) -> ReadError:
     return ReadError(f"there is no frame {number}; {option('frame')} counts from 0 to {frames - 1}")
+
+
+def in_slabs(items: Iterator[Item], axes: Stack, depth: int) -> Iterator[list[Item]]:
+    """Given an item for each frame, give those of `depth` neighbouring slices at a time, and then
+    those that are left over."""
+    if depth == 1:
+        yield from ([item] for item in items)
+        return
+    lengths, axis = axes.shape, axes.depth_axis
+    between = math.prod(lengths[axis + 1 :])  # From one slice to the next, such as channels.
+    for slices in split(range(lengths[axis]), depth) * math.prod(lengths[:axis]):
+        group = list(islice(items, len(slices) * between))
+        yield from (group[first::between] for first in range(between))
+    next(items, None)  # Lets an input be checked to its end.
 
 
 def by_frame(bands: Iterator[tuple[float | None, Outcome]], count: int) -> Bands[Outcome]:

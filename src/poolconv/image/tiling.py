@@ -15,7 +15,11 @@ class StoredTile(NamedTuple):
     place: tuple[int, ...]
     top: int
     left: int
-    block: Array
+    parts: list[Array]  # From the top down.
+
+    def block(self) -> Array:
+        """Join its parts, which is best done by the thread that encodes them."""
+        return stack_rows(self.parts)
 
 
 class Tiling:
@@ -36,8 +40,8 @@ class Tiling:
                     continue
                 ordered = [bands[row] for row in sorted(self._waiting.pop((level, place, top)))]
                 for left in range(0, width, self._width):
-                    block = stack_rows([one[:, left : left + self._width] for one in ordered])
-                    yield StoredTile(level, place, top, left, block)
+                    parts = [one[:, left : left + self._width] for one in ordered]
+                    yield StoredTile(level, place, top, left, parts)
 
     @property
     def leftovers(self) -> list[Piece]:

@@ -3,6 +3,8 @@ then by row, then by column."""
 
 import math
 from collections.abc import Callable
+from functools import partial, reduce
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,14 +20,21 @@ from poolconv.image.arrays import UINT8, Array
 _PAIRWISE_AREA = 25  # Up to this window, comparing every two taps beats sorting.
 _ENORMOUS_AREA = 1 << 16  # From here on, windows are counted one at a time.
 _CHUNK_SAMPLES = 1 << 18
+_LEAST_SCREENED_AREA = 8
+_OPEN_SHARE = 0.25  # Of a tile's windows, the most that are picked out to vote.
+
+_Vote: TypeAlias = Callable[[Array, Array | None], Array]
 
 
 def mode(pooling: Pooling, values: Values) -> Operation:
     channels, place_bits = values.channels, (pooling.area - 1).bit_length()
     is_sorted = _PAIRWISE_AREA < pooling.area < _ENORMOUS_AREA
-    vote = (
+    vote: _Vote = (
         _by_sorting if is_sorted else _by_pairs if pooling.area <= _PAIRWISE_AREA else _one_by_one
     )
+
+    is_screened = _LEAST_SCREENED_AREA <= pooling.area < _ENORMOUS_AREA
+    vote = partial(_unless_first_wins, vote) if is_screened else vote
 
     def compute(block: Array, patch: Patch) -> Array:
         def anywhere(mask: Array) -> Array:
@@ -62,7 +71,29 @@ def mode(pooling: Pooling, values: Values) -> Operation:
                 missing = np.where(undefined, ~anywhere(votes), missing)
         return pooled if missing is None else np.ma.MaskedArray(pooled, missing)
 
-    return Operation(compute, values, 2 * values.dtype.itemsize, takes_masks=True)
+    return Operation(
+        compute, values, (1 if is_screened else 2) * values.dtype.itemsize, takes_masks=True
+    )
+
+
+def _unless_first_wins(vote: _Vote, windows: Array, eligible: Array | None) -> Array:
+    """A first pixel that has half the votes wins. In a label mask nearly every one does, and only
+    the other windows need a full `vote`."""
+    area, first = math.prod(windows.shape[2:]), windows[:, :, 0, 0, 0].copy()
+    firsts = spread(first[:, :, None], windows.shape[4])  # So that whole rows are compared at once.
+    by_column = np.zeros(firsts.shape, np.min_scalar_type(area))
+    for row in np.ndindex(windows.shape[2:4]):
+        same = windows[:, :, *row] == firsts
+        by_column += (same if eligible is None else same & eligible[:, :, *row]).view(UINT8)
+    is_open = reduce(np.add, np.moveaxis(by_column, 2, 0)) < (area + 1) // 2
+    if eligible is not None:
+        is_open |= ~eligible[:, :, 0, 0, 0]
+    if (found := np.flatnonzero(is_open)).size > _OPEN_SHARE * first.size:
+        return vote(windows, eligible)
+    if found.size:
+        where = np.divmod(found[None], first.shape[1])
+        first[where] = vote(windows[where], None if eligible is None else eligible[where])
+    return first
 
 
 def _by_pairs(windows: Array, eligible: Array | None) -> Array:

@@ -104,7 +104,7 @@ class PyramidWriter(Writer):
 
     def _encode(self, tile: StoredTile) -> list[tuple[_Key, bytes]]:
         """A mask is the page after its picture."""
-        level, block = self._levels[tile.level], tile.block
+        level, block = self._levels[tile.level], tile.block()
         frame = int(
             np.ravel_multi_index(tile.place, level.frame_axes.shape) if level.frame_count > 1 else 0
         )

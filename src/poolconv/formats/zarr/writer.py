@@ -24,7 +24,9 @@ zarr = from_extra("zarr", "zarr", "Zarr")
 
 _SIDE, _LEAST_ROWS = 1024, 64
 _WAITING_BYTES = 32 << 20  # For the rows that wait for their chunks to fill.
-_ZSTD_LEVELS = {"fast": 1, "small": 5}
+# With its bits shuffled, LZ4 packs samples as tightly as zstd does plain bytes, and twice as fast.
+_CODECS = {"fast": "lz4", "small": "zstd"}
+_LEVEL, _BLOCK_BYTES = 3, 64 << 10
 
 
 class ZarrWriter(Writer):
@@ -46,7 +48,10 @@ class ZarrWriter(Writer):
         attributes = ngff.attributes(levels, chunks.lengths(0))
         group = zarr.create_group(zarr.storage.LocalStore(self._folder), attributes=attributes)
         codec = zarr.codecs.BloscCodec(
-            cname="zstd", clevel=_ZSTD_LEVELS[self.options.compression], shuffle="shuffle"
+            cname=_CODECS[self.options.compression],
+            clevel=_LEVEL,
+            shuffle="bitshuffle",
+            blocksize=_BLOCK_BYTES,
         )
         for number, level in enumerate(levels):
             lengths, sides = chunks.lengths(number), {"y": chunks.rows, "x": _SIDE}
@@ -91,20 +96,22 @@ class Chunks:
     def write(self, pieces: Iterable[Piece], threads: int) -> list[Piece]:
         """Write the chunks that these pieces fill, and return the rows that are left over."""
         group = zarr.open_group(zarr.storage.LocalStore(self._folder), mode="r+", zarr_format=3)
-        arrays = [group[str(number)] for number in range(len(self._levels))]
+        unchecked = {"write_empty_chunks": True}  # Looking for them takes a fifth of the time.
+        arrays = [group[str(number)].with_config(unchecked) for number in range(len(self._levels))]
 
         def store(tile: StoredTile) -> None:
             if not os.path.exists(os.path.join(self._folder, "zarr.json")):
                 raise PoolconvError("its unfinished copy was removed")  # zarr would make it anew.
-            height, width, channels = tile.block.shape
-            where: dict[str, Any] = {axis: tile.place[n] for axis, n in self._places.items()}
-            where |= {
-                "y": slice(tile.top, tile.top + height),
-                "x": slice(tile.left, tile.left + width),
-            }
-            for channel in range(channels):
-                index = tuple(where.get(axis, channel) for axis in self._axes)
-                arrays[tile.level][index] = np.ascontiguousarray(tile.block[:, :, channel])
+            block = tile.block()
+            height, width, channels = block.shape
+            starts = {axis: tile.place[n] for axis, n in self._places.items()}
+            where = [slice(at := starts.get(axis, 0), at + 1) for axis in self._axes[:-2]]
+            where += slice(tile.top, tile.top + height), slice(tile.left, tile.left + width)
+            for channel in range(channels):  # Given a chunk in its own shape, zarr makes no copy.
+                if channels > 1:
+                    where[self._axes.index("c")] = slice(channel, channel + 1)
+                plane = np.ascontiguousarray(block[:, :, channel])
+                arrays[tile.level][tuple(where)] = np.array(plane, ndmin=len(where), copy=False)
 
         tiling = Tiling([level.shape for level in self._levels], self.rows, _SIDE)
         for _ in ordered_map(store, tiling.tiles(pieces), threads):
