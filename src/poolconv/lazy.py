@@ -11,7 +11,7 @@ import numpy as np
 from poolconv.engine.computed import Computed
 from poolconv.errors import PoolconvError, from_extra
 from poolconv.image.arrays import Array, DType, cut, split
-from poolconv.image.excerpt import Excerpt
+from poolconv.image.cutout import Cutout
 from poolconv.image.header import Header
 from poolconv.image.image import Image
 from poolconv.image.layouts import Layout
@@ -123,14 +123,14 @@ class _ChunkTask:
                     "some chunks are masked; pass `dask.array.ma.masked_array(image)`"
                 )
         frames = np.ma.asarray(frames) if header.has_missing else frames
-        part = Excerpt(header.with_lengths(block.shape[:-3]), list(frames), (top, left))
+        part = Cutout(header.with_lengths(block.shape[:-3]), list(frames), (top, left))
         with computing():
             regions = self.compute(_unread(header)).on(part).regions(rows, columns)
         return regions.reshape(*map(len, box), *regions.shape[1:])
 
 
 def _unread(header: Header) -> Image:
-    return Excerpt(header, [], (0, 0))
+    return Cutout(header, [], (0, 0))
 
 
 def _framed(array: Any, layout: Layout) -> Any:

@@ -10,7 +10,7 @@ from itertools import product
 from poolconv.engine.computed import Counted
 from poolconv.engine.rounding import Counts
 from poolconv.image.arrays import Array, split
-from poolconv.image.excerpt import Excerpt
+from poolconv.image.cutout import Cutout
 from poolconv.image.image import Frame, Image, Piece
 from poolconv.limits import Limits
 from poolconv.result import Result
@@ -85,11 +85,11 @@ class Pyramid(Counted):
         header = self._source.header._replace(
             shape=self.levels[0].given.shape, frames=len(blocks), stack=None
         )
-        excerpt, pieces, total = Excerpt(header, blocks, (top, 0)), list[Piece](), Counts()
+        cutout, pieces, total = Cutout(header, blocks, (top, 0)), list[Piece](), Counts()
         for number, (level, pool) in enumerate(zip(self.levels, self._pools, strict=True)):
             side = level.plan.layers[0].rows.size
             own = range(top // side, -(-(top + len(rows)) // side))
-            image = excerpt if pool.changes_nothing else pool.on(excerpt)
+            image = cutout if pool.changes_nothing else pool.on(cutout)
             bands = image.regions(own, range(level.plan.output.width))
             for index, band in enumerate(bands, place[axis] // level.depth):
                 pieces.append((number, (*place[:axis], index, *place[axis + 1 :]), own.start, band))

@@ -218,7 +218,7 @@ def test_of_a_large_frame_the_rows_that_differ_are_kept(tiny_tiles, monkeypatch)
     theirs[31, 4] += 1
     verdict = check(image, Scale(1), theirs)
     assert len(verdict.ours) < 40
-    assert np.argwhere(verdict.differs).tolist() == [[31 - verdict.specimen.top, 4, 0]]
+    assert np.argwhere(verdict.differs).tolist() == [[31 - verdict.excerpt.top, 4, 0]]
 
 
 def test_edges(cli):

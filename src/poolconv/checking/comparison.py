@@ -34,7 +34,7 @@ class Spot(NamedTuple):
     criterion: Criterion
 
 
-class Specimen(NamedTuple):
+class Excerpt(NamedTuple):
     """One frame of both results, to look at. Of a very large one, only some rows from `top` on."""
 
     frame: int
@@ -49,11 +49,11 @@ class Comparison(NamedTuple):
     largest_error: float
     worst: Spot | None
     along_edges: bool  # Whether all that differ lie where padding could matter.
-    specimen: Specimen  # The first frame that differs, else the first.
+    excerpt: Excerpt  # The first frame that differs, else the first.
 
 
 class _Compared(NamedTuple):
-    specimen: Specimen
+    excerpt: Excerpt
     height: int  # Of its frame.
     largest_error: float
     worst: Spot | None
@@ -104,23 +104,23 @@ class Trial:
                 worst = one.worst
             if not kept.worst:
                 pending.add(one)
-            if one.specimen.top + len(one.specimen.ours) == one.height:
+            if one.excerpt.top + len(one.excerpt.ours) == one.height:
                 kept = pending if pending.worst or not kept.bands else kept
                 pending = _Keeper()
         largest = worst.error if worst else largest
-        return Comparison(differing, largest, worst, along_edges, kept.specimen())
+        return Comparison(differing, largest, worst, along_edges, kept.excerpt())
 
     def first_difference(self, layout: str) -> Spot | None:
         """On one thread, so that none is still reading when this stops early."""
         return next((one.worst for one in self._compared(layout, 1) if one.worst), None)
 
-    def side_by_side(self) -> Specimen:
+    def side_by_side(self) -> Excerpt:
         """For sizes that do not fit."""
         ours = (band.values for band in self._ours(self._criteria[0], 1))
         image = self._expected.images[0]
         bands = split(range(image.header.shape.height), rows_in_band(image.header.row_bytes))
         theirs = _top_rows(map(_Rows(image, self._expected.name).read, bands), bands[-1].stop)
-        return Specimen(0, 0, _top_rows(ours, self.sizes[0].shape.height), theirs, None)
+        return Excerpt(0, 0, _top_rows(ours, self.sizes[0].shape.height), theirs, None)
 
     def _compared(self, layout: str, threads: int) -> Iterator[_Compared]:
         reading, number = self._expected.reading(self.sizes, layout), 0
@@ -166,12 +166,12 @@ class _Keeper:
     def add(self, band: _Compared) -> None:
         self.worst = self.worst or band.worst
         self.bands.append(band)
-        if band.height * band.specimen.ours[0].size > _MOST_KEPT:
+        if band.height * band.excerpt.ours[0].size > _MOST_KEPT:
             self.bands = [max(self.bands, key=lambda one: one.worst.error if one.worst else -1)]
 
-    def specimen(self) -> Specimen:
-        frames, tops, *arrays = zip(*(band.specimen for band in self.bands), strict=True)
-        return Specimen(frames[0], tops[0], *map(stack_rows, map(_alike, arrays)))
+    def excerpt(self) -> Excerpt:
+        frames, tops, *arrays = zip(*(band.excerpt for band in self.bands), strict=True)
+        return Excerpt(frames[0], tops[0], *map(stack_rows, map(_alike, arrays)))
 
 
 def _compare(
@@ -187,8 +187,8 @@ def _compare(
     errors = criterion.errors(band.values, theirs)
     margin, bound = criterion.margin(places), criterion.bound(band, theirs, places)
     differs = errors > margin + bound
-    specimen = Specimen(frame, rows.start, band.values, theirs, differs)
-    compared = _Compared(specimen, plan.output.height, errors.max().item(), None)
+    excerpt = Excerpt(frame, rows.start, band.values, theirs, differs)
+    compared = _Compared(excerpt, plan.output.height, errors.max().item(), None)
     if not differs.any():
         return compared
     row, column, channel = map(

@@ -18,7 +18,7 @@ class Contrast(NamedTuple):
 
 
 def contrast(verdict: Verdict, room: Room) -> Contrast:
-    frame, top, ours, theirs, differs = verdict.specimen
+    frame, top, ours, theirs, differs = verdict.excerpt
     are_maps = any(step.mixes_channels for step in verdict.steps)
     pair = [_shown(values, room, are_maps) for values in (ours, theirs)]
     if differs is None:

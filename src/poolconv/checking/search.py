@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, combinations
 from typing import NamedTuple
 
-from poolconv.checking.comparison import Comparison, Specimen, Spot, Trial, results_of
+from poolconv.checking.comparison import Comparison, Excerpt, Spot, Trial, results_of
 from poolconv.checking.expected import Expected, Size
 from poolconv.checking.probes import CALL_WORK, Prober, work_of
 from poolconv.checking.rewrites import Rewrite, Rewriter
@@ -47,7 +47,7 @@ class Search:
         expected: Expected,
         tolerance: float | None,
         trial: Trial,
-        specimen: Specimen,
+        excerpt: Excerpt,
     ) -> None:
         self._input, self._steps, self._expected = input, steps, expected
         self._tolerance, self._ours = tolerance, trial.sizes
@@ -57,7 +57,7 @@ class Search:
             for result in trial.results
             for layer in result.plan.layers
         )
-        self._rewriter = Rewriter(trial.results[0].plan, specimen.theirs)
+        self._rewriter = Rewriter(trial.results[0].plan, excerpt.theirs)
         self._spots: dict[str, list[Spot]] = {"hwc": [], "chw": []}
         self.is_complete = True
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from poolconv.checking.comparison import Comparison, Specimen, Trial, frame_result, results_of
+from poolconv.checking.comparison import Comparison, Excerpt, Trial, frame_result, results_of
 from poolconv.checking.expected import Expected, Size, opened_expected
 from poolconv.checking.folder import step_files
 from poolconv.checking.search import Cause, Search
@@ -33,7 +33,7 @@ class Verdict:
     is_rounded: bool  # Whether our fractions were rounded to be compared.
     our_sizes: Sequence[Size]
     their_sizes: Sequence[Size]
-    specimen: Specimen
+    excerpt: Excerpt
     comparison: Comparison | None  # None if the sizes differ.
     explanation: Explanation | None = None  # Of the cell with the largest error.
     cause: Cause | None = None
@@ -66,16 +66,16 @@ class Verdict:
     @property
     def ours(self) -> Array:
         """The first frame that differs, in their type, as (rows, columns, channels)."""
-        return self.specimen.ours
+        return self.excerpt.ours
 
     @property
     def theirs(self) -> Array:
-        return self.specimen.theirs
+        return self.excerpt.theirs
 
     @property
     def differs(self) -> Array | None:
         """For each of those values. None if the sizes differ."""
-        return self.specimen.differs
+        return self.excerpt.differs
 
     def as_json(self) -> dict[str, Any]:
         """The record that `--json` prints."""
@@ -139,11 +139,11 @@ def _judge(
     trial, comparison = Trial(input, steps, expected, tolerance), None
     if expected.fits(trial.sizes, expected.layout):
         comparison = trial.compare(thread_count(input.options.jobs))
-    specimen = comparison.specimen if comparison else trial.side_by_side()
-    dtype = specimen.theirs.dtype
+    excerpt = comparison.excerpt if comparison else trial.side_by_side()
+    dtype = excerpt.theirs.dtype
     is_rounded = dtype.kind != "f" and not trial.results[0].values.divided().is_whole
     verdict = Verdict(
-        steps, expected.name, dtype, is_rounded, trial.sizes, expected.sizes, specimen, comparison
+        steps, expected.name, dtype, is_rounded, trial.sizes, expected.sizes, excerpt, comparison
     )
     if verdict:
         return verdict
@@ -155,6 +155,6 @@ def _judge(
     verdict = replace(verdict, explanation=explanation)
     if verdict.is_blank:
         return verdict
-    search = Search(input, steps, expected, tolerance, trial, specimen)
+    search = Search(input, steps, expected, tolerance, trial, excerpt)
     cause = search.find(comparison, agreed)
     return replace(verdict, cause=cause, tried_all=search.is_complete)

@@ -139,7 +139,7 @@ class Computed(Counted):
         return self._earlier.needs(*needed) if self._earlier else needed
 
     def on(self, source: Image) -> Computed:
-        """Return the same work on some frames of its source, or on an excerpt of them."""
+        """Return the same work on some frames of its source, or on a cutout of them."""
         return Computed(source, self.chains, self._rounding)
 
     def frame(self, number: int) -> Image:

@@ -55,7 +55,7 @@ def _heading(verdict: Verdict) -> str:
 
 
 def _findings(verdict: Verdict) -> list[str]:
-    facts, excerpt = [], verdict.specimen
+    facts, excerpt = [], verdict.excerpt
     if verdict.steps:
         facts.append(f"After step {len(verdict.steps)}, {verdict.steps[-1]}.")
     ours, theirs = (" and ".join(map(str, s)) for s in (verdict.our_sizes, verdict.their_sizes))

@@ -7,7 +7,7 @@ from poolconv.image.header import Header
 from poolconv.image.image import Frame, Image, WholeFrame
 
 
-class Excerpt(Image):
+class Cutout(Image):
     """It has one block of each frame, all with the same top left corner. Only regions within those
     can be asked for."""
 
