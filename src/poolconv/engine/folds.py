@@ -10,6 +10,8 @@ from poolconv.engine.windows import Patch, Sweep
 from poolconv.geometry import Axis
 from poolconv.image.arrays import Array, DType, limits
 
+_TALL, _MANY_CALLS = 4, 256  # Rows of a window.
+
 
 class Term(NamedTuple):
     """Samples to combine over each window."""
@@ -32,7 +34,7 @@ class Term(NamedTuple):
             padded = patch.pad(self.samples, self.neutral, self.dtype)
             return fold_windows(padded, patch, self.combine)
         padded = patch.pad(self.samples)
-        if _are_pairs(padded, patch.columns.axis, self.dtype):
+        if patch.rows.axis.size < _TALL and _are_pairs(padded, patch.columns.axis, self.dtype):
             return fold_down(_pair_sums(padded, self.dtype), patch.rows, np.add)
         return fold_across(_sum_down(padded, patch.rows, self.dtype), patch.columns, np.add)
 
@@ -112,6 +114,11 @@ def fold_down(block: Array, sweep: Sweep, combine: np.ufunc) -> Array:
 def _sum_down(block: Array, sweep: Sweep, dtype: DType) -> Array:
     """Columns are summed in the narrowest type that holds them, and widened after."""
     narrow = _narrowest_sum(block, sweep.axis.size, dtype)
+    if _TALL <= sweep.axis.size <= min(sweep.axis.stride, _MANY_CALLS) and narrow != block.dtype:
+        sums = compact(block[sweep.tap(0)], narrow)  # Each row is read once, so widen as it is.
+        for index in range(1, sweep.axis.size):
+            np.add(sums, block[sweep.tap(index)], out=sums, casting="unsafe")
+        return compact(sums, dtype)
     return compact(fold_down(compact(block, narrow), sweep, np.add), dtype)
 
 
