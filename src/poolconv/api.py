@@ -83,6 +83,8 @@ def apply(
         else:
             from poolconv.lazy import apply_lazily, stand_in
 
+            if not all(isinstance(length, int) for length in lazy.shape):
+                raise PoolconvError("its size is not known; call `compute_chunk_sizes()` first")
             header, axes = describe_array(image, lazy, options.layout, alpha)
             source = stand_in(lazy, header)
         result = _stored(masked(source, options), as_steps(steps), options)
@@ -237,7 +239,7 @@ def check(
 
     >>> from poolconv import Conv
     >>> check([[1, 2, 4, 8]], Conv("-1,1"), [[-1, -2, -4]])
-    <check: 3 of 3 values differ at step 1; cause: flip-kernel>
+    <check: 3 of 3 values differ at step 1; largest error 8 at row 0, column 2; cause: flip-kernel>
     """
     with _naming_keywords(check):
         steps, options = as_steps(steps), _with_layout(options, layout)

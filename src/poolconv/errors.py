@@ -17,13 +17,30 @@ _OTHER_LIBRARIES_NAMES = {
     "wrap": "circular",
     "transpose": "diagonal",
     "blur": "box",
+    "swish": "silu",
     "kernel-size": "size",
 }
 _NOT_BUILT = {
     ("conv key", name): "transposed convolution"
     for name in ("transpose", "transposed", "output-padding")
 }
+_NOT_BUILT |= {
+    ("activation", name): name
+    for name in [
+        "celu",
+        "elu",
+        "gelu",
+        "hardsigmoid",
+        "hardtanh",
+        "logsigmoid",
+        "mish",
+        "prelu",
+        "rrelu",
+        "selu",
+    ]
+}
 _OPTION = re.compile("\0([a-z-]+)=([^\0]*)\0")  # No file's name can hold a NUL.
+_LEAST_START = 3
 _LEAST_LIKENESS = 0.75  # One wrong letter in four.
 
 
@@ -91,7 +108,9 @@ def choose(what: str, name: str, known: Collection[str]) -> str:
 def check_built(what: str, name: str) -> None:
     """Fail if the name asks for something that other tools have and poolconv lacks."""
     if feature := _NOT_BUILT.get((what, name)):
-        raise UsageError(f"{feature} is not built into poolconv; drop {excerpt(name)}")
+        raise UsageError(
+            f"{feature} is not built into poolconv" + f"; drop {excerpt(name)}" * (feature != name)
+        )
 
 
 def nearest(name: str, known: Collection[str]) -> str | None:
@@ -102,8 +121,9 @@ def nearest(name: str, known: Collection[str]) -> str | None:
         return ours
     likely = get_close_matches(name, known, n=1, cutoff=_LEAST_LIKENESS)
     likely += (one for one in known if sorted(one) == sorted(name))
-    likely += (one for one in known if name and one.startswith(name))
-    return next(iter(likely), None)
+    likely += (one for one in known if len(name) >= _LEAST_START and one.startswith(name))
+    digits = re.findall(r"\d", name)  # One that differs is meant, as in int4.
+    return next((one for one in likely if not digits or re.findall(r"\d", one) == digits), None)
 
 
 def describe(error: Exception, source: str) -> str:
@@ -126,4 +146,6 @@ def from_extra(module: str, extra: str, feature: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise PoolconvError(f'{feature} needs an extra: pip install "poolconv[{extra}]"') from None
+        raise PoolconvError(
+            f'{feature} needs poolconv[{extra}]; in its folder, run: pip install ".[{extra}]"'
+        ) from None

@@ -203,6 +203,7 @@ def _layers(
             if deep and (slices := deep.output) < 1:
                 raise PoolconvError(
                     f"its window of {deep.size} slices is deeper than its input of {deep.length}"
+                    + "; slices are the frames along Z of one file or array" * (deep.length == 1)
                 )
             _check_fits(rows, columns, steps)
             output = Shape(rows.output, columns.output, step.output_channels(shape, alpha))

@@ -13,9 +13,14 @@ from poolconv.checking import search
 from poolconv.checking.rewrites import CAUSES
 
 SEEDS = range(int(os.environ.get("POOLCONV_CHECK_SEEDS", "1")))
+# These are planted in the quantised layers, or among the variants below.
+ELSEWHERE = "zero-point", "dilation", "clip", "kernel-layout", "transpose"
+PLANTED = [cause for cause in CAUSES if cause not in ELSEWHERE]
+PAIRS = [pair for pair in combinations(PLANTED, 2) if pair != ("transpose-kernel", "mirror-kernel")]
 # Pairs in which one hides the other, or that a single cause describes too.
 COINCIDING = {
     ("flip-kernel", "transpose-kernel"): {"transpose-kernel"},
+    ("flip-kernel", "mirror-kernel"): {"mirror-kernel"},
     ("count-padding", "method"): {"method"},
 }
 
@@ -32,6 +37,7 @@ def their_result(rng, image, weights, bias, causes, dtype):
 
     is_bgr = habit("channel-order", None, "input", "output")
     image = reference.exact(image[:, :, ::-1] if is_bgr == "input" else image)
+    weights = habit("mirror-kernel", weights, weights[:, :, ::-1], weights[..., ::-1])
     result = reference.conv(
         image / habit("scale", 1, 255),
         None,
@@ -57,18 +63,17 @@ def their_result(rng, image, weights, bias, causes, dtype):
         count_padding=habit("count-padding", False, True),
     )
     result = result[:, :, ::-1] if is_bgr == "output" else result
+    is_rounded = dtype != "float32" and any(value % 1 for value in result.flat)
     if dtype != "float32":
         rule = habit("rounding", "half-even", "floor")
         result = reference.quantize(result, None, habit("wrap", dtype, "int64"), rule)
         result = result.astype(np.int64)
     result = result.astype(dtype)
-    return habit("layout", result, np.moveaxis(result, 2, 0))
+    return habit("layout", result, np.moveaxis(result, 2, 0)), is_rounded
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(
-    "causes", [*combinations(CAUSES, 1), *combinations(CAUSES, 2)], ids="+".join
-)
+@pytest.mark.parametrize("causes", [*combinations(PLANTED, 1), *PAIRS], ids="+".join)
 def test_every_cause_is_named_alone_and_in_pairs(cli, causes, seed):
     rng = np.random.default_rng([seed, *map(CAUSES.index, causes)])
     image = rng.integers(0, 256, (6, 12, 3), np.uint8)
@@ -81,7 +86,7 @@ def test_every_cause_is_named_alone_and_in_pairs(cli, causes, seed):
         if "wrap" in causes
         else pick(rng, "int32", "int32" if "rounding" in causes else "float32")
     )
-    theirs = their_result(rng, image, weights, bias, causes, dtype)
+    theirs, is_rounded = their_result(rng, image, weights, bias, causes, dtype)
     for name, array in {"x": image, "w": weights, "b": bias, "theirs": theirs}.items():
         np.save(f"{name}.npy", array)
 
@@ -89,8 +94,9 @@ def test_every_cause_is_named_alone_and_in_pairs(cli, causes, seed):
     steps += " --pool avg,size=3,stride=2,padding=1"
     outcome = cli.attempt(f"check x.npy {steps} --expect theirs.npy --json")
     assert (outcome.status, outcome.json["status"]) == (1, "differs")
-    assert set(outcome.json["causes"]) == COINCIDING.get(causes, set(causes))
-    if {"channel-order", "layout", "wrap"} & set(causes):
+    also = {"rounding"} if is_rounded and "wrap" not in causes else set()
+    assert set(outcome.json["causes"]) == COINCIDING.get(causes, set(causes)) | also
+    if {"channel-order", "layout", "wrap", "mirror-kernel"} & set(causes):
         assert outcome.json["steps_that_agree"] is None
         return
     pasted = " ".join(f"--{step}" for step in outcome.json["steps_that_agree"])
@@ -174,6 +180,18 @@ VARIANTS = {
     "floored floats": (GRID, [Conv(KERNEL), Scale("1/4")], np.floor(SUMS / 4), "rounding"),
     "cast": (GRID, SHIFT, np.rint(SUMS / 4).astype(int).astype("i1"), "wrap"),
     "typed bytes": (GRID, Conv(KERNEL), SUMS % 256, "wrap"),
+    "mirrored": (GRID, Conv(KERNEL), correlate(GRID, KERNEL[::-1]), "mirror-kernel"),
+    "transposed": (GRID, Conv(KERNEL), SUMS.T, "transpose"),
+    "not dilated": (GRID, Conv(KERNEL, dilation=2), SUMS, "dilation"),
+    "clipped": (GRID, Conv(KERNEL), SUMS.clip(0, 255).astype("u1"), "clip"),
+    "clipped by hand": (GRID, Conv(KERNEL), SUMS.clip(0, 255), "clip"),
+    "rounded": (GRID, [Conv(KERNEL), Scale("1/4")], np.rint(SUMS / 4).astype(int), "rounding"),
+    "silu": (
+        GRID / 50,
+        Activation("hardswish"),
+        GRID / 50 / (1 + np.exp(-GRID / 50)),
+        "activation",
+    ),
     "reshaped": (COLOURS, Scale(2), 2.0 * np.moveaxis(COLOURS, 2, 0).reshape(5, 6, 3), "layout"),
 }
 

@@ -35,6 +35,22 @@ def test_the_record_for_two_slips(cli):
         "at": {"frame": 0, "row": 1, "column": 2, "channel": 0},
         "causes": [],
         "steps_that_agree": None,
+        "rounded": 0,
+        "clipped": 0,
+        "steps_compared": [1],
+        "ours": 117,
+        "theirs": 127,
+        "slips": [
+            {"row": 0, "column": 2, "ours": 88, "theirs": 83},
+            {"row": 1, "column": 2, "ours": 117, "theirs": 127},
+        ],
+        "where": {
+            "frames": [[0, 0]],
+            "channels": [[0, 0]],
+            "rows": [[0, 1]],
+            "columns": [[2, 2]],
+            "sides": ["right"],
+        },
     }
 
 
@@ -66,7 +82,7 @@ def test_the_printed_steps_can_be_pasted(cli):
         ("3.33e-1 6.7E-01 1e0", True),
         ("0.33333334 0.6666667 1", True),
         ("3.333333432674407959e-01 6.666666865348815918e-01 1", True),
-        ("0 1 1", True),
+        ("0 1 1", False),
         ("0.33 0.66 1", False),
         ("0.30 0.67 1", False),
         ("0.33 1 1", False),
@@ -86,8 +102,29 @@ def test_significant_figures_and_halves():
     assert check([[1, 3]], Scale("1/8"), "0.12 0.37")
 
 
-def test_integers_are_rounded_and_clipped_into_their_type_and_must_be_equal():
-    assert check([[-4, 1, 3, 900]], Scale("1/2"), np.uint8([[0, 0, 2, 255]]))
+def test_ours_are_rounded_and_clipped_only_for_a_picture(cli):
+    Path("row.txt").write_text("-4 1 3 900")
+    Image.fromarray(theirs := np.uint8([[0, 0, 2, 255]])).save("theirs.png")
+    record = cli("check row.txt --scale 1/2 --expect theirs.png --json").json
+    assert (record["rounded"], record["clipped"]) == (2, 2)
+    assert "2 rounded, 2 clipped" in cli("check row.txt --scale 1/2 --expect theirs.png").out
+    verdict = check("row.txt", Scale("1/2"), theirs)
+    assert verdict.as_json()["steps_that_agree"] == ["scale 1/2", "quantize uint8"]
+    assert (verdict.causes, verdict.as_json()["largest_error"]) == (["rounding", "clip"], 195)
+    assert check([[-5, 3], [0, -7]], Scale(1), np.uint8([[0, 3], [0, 0]])).causes == ["clip"]
+
+
+def test_rounded_homework_differs_unless_a_tolerance_allows_it():
+    line = "grid4.txt", Pool("avg"), "4,1;2,6"
+    assert check(*line).causes == check(*line, tolerance=0.4).causes == ["rounding"]
+    assert check(*line, tolerance=0.5)
+    assert not check([[8, 35]], Scale("1/1000"), "0,0", tolerance=0)
+    assert check([[0.1, 0.2, 0.7]], Conv("1,1,1"), "1")
+
+
+def test_integers_must_be_equal():
+    assert not check(np.array([[2**62 + 1]]), Flip(), np.array([[2**62]], np.uint64))
+    assert not check(np.int8([[-1]]), Flip(), np.uint8([[255]]))
     large = np.array([[2**62, -(2**62)]])
     assert check(large, Flip("vertical"), large + np.arange(2)).as_json()["largest_error"] == 1
     assert check(large, Flip("vertical"), -large).as_json()["largest_error"] == 2**63
@@ -172,7 +209,7 @@ def test_a_global_pool_may_be_a_row():
     image = noise(5, 6, 3)
     assert check(image, Pool("max", "global"), image.max(axis=(0, 1)))
     assert check(image, Pool("avg", "global"), str(image.mean(axis=(0, 1)).round(2)))
-    assert not check([[1, 2, 3]], Scale(2), [[2], [4], [6]])
+    assert check([[1, 2, 3]], Scale(2), [[2], [4], [6]])
 
 
 def test_the_other_layout_is_a_cause_with_an_option(cli):
@@ -238,6 +275,7 @@ def test_a_folder_names_the_first_step_that_differs(cli):
     cli(f"check {CHAIN},count-padding --flip both --expect theirs")
     record = cli.attempt(f"check {CHAIN} --flip both --expect theirs --json").json
     assert (record["step"], record["causes"]) == (3, ["count-padding"])
+    assert record["steps_compared"] == [1, 3]
     assert "Step 1 agrees" in cli.attempt(f"check {CHAIN} --flip both --expect theirs").out
     longer = cli(f"check {CHAIN},count-padding --flip both --pool max --expect theirs")
     assert "Step 5 could not be compared" in longer.out
@@ -248,6 +286,7 @@ def test_a_folder_names_the_first_step_that_differs(cli):
     [
         ([], "no result of these steps"),
         (["0-conv.npy"], "from 1"),
+        (["1-conv.npy", "layer6.npy"], "layer6.npy names no step"),
         (["1-pool.npy"], "step 1 is conv"),
         (["a.1-conv.npy", "b.1-conv.npy"], "both for step 1"),
     ],
@@ -322,3 +361,71 @@ def test_no_pair_of_conventions_is_blamed_for_one_slip():
 def test_steps_that_begin_by_quantizing_agree_with_their_own_result(cli):
     cli("run duck.png --quantize int8 --scale 1/4 -o theirs.npy")
     assert "agree" in cli("check duck.png --quantize int8 --scale 1/4 --expect theirs.npy").out
+
+
+def test_one_value_is_not_blamed_on_a_stride():
+    assert check("grid4.txt", Pool("max", 3, stride=1), "9").causes == []
+
+
+def test_numbers_pasted_from_a_printout_get_a_tolerance_that_passes(cli):
+    rng = np.random.default_rng(0)
+    image, kernel = rng.normal(size=(5, 5)), rng.normal(size=(3, 3))
+    for name, values in ("x", image), ("w", kernel), ("y", apply(image, Conv(kernel))):
+        np.savetxt(f"{name}.txt", values, "%.4f")
+    line = "check x.txt --conv w.txt --expect y.txt"
+    assert "Printed numbers are rounded" in " ".join(cli.attempt(line).out.split())
+    tolerance = cli.attempt(line, "--json").json["tolerance_that_passes"]
+    assert tolerance < 0.001
+    cli(line, f"--tolerance={tolerance}")
+    np.savetxt("y.txt", apply(image, Conv(kernel + 0.1)), "%.4f")
+    assert "tolerance" not in cli.attempt(line).out
+
+
+def test_a_real_layers_report_fits_a_screen_and_says_where(cli):
+    rng = np.random.default_rng(0)
+    np.save("w.npy", rng.normal(size=(64, 3, 7, 7)).astype("f4"))
+    cli("run duck.png --conv w.npy,padding=3 -o theirs.npy")
+    theirs = np.load("theirs.npy")
+    theirs[-2:, :, [3, 7, 8, 9]] += 50
+    np.save("theirs.npy", theirs)
+    report = cli.attempt(
+        "check duck.png --conv w.npy,padding=3 --layout hwc --expect theirs.npy"
+    ).out
+    assert "only along the edges (bottom)" in report
+    assert "channels 3, 7..9; rows 14..15; all 16 columns" in report
+    assert len(report.splitlines()) < 12
+
+
+def test_pytest_shows_the_largest_error_its_place_and_the_cause():
+    verdict = check(
+        noise(2, 6, 6, 3),
+        Conv("sobel-x"),
+        -apply(noise(2, 6, 6, 3), Conv("sobel-x"), layout="hwc"),
+        layout="hwc",
+    )
+    with pytest.raises(AssertionError, match=r"largest error \d+ at frame \d, row .*: flip-kernel"):
+        assert verdict, verdict
+
+
+@pytest.mark.parametrize("shape", [(-1,), (-1, 1), (1, -1), (8, 24), (64, 3)])
+def test_a_flattened_result_is_compared_in_our_order(shape):
+    ours = apply(image := noise(16, 16, 3), Pool("max"))
+    assert check(image, Pool("max"), ours.reshape(shape), layout="hwc")
+    planes = np.moveaxis(ours, 2, 0)
+    if 8 not in shape and 3 not in shape:
+        assert check(image, Pool("max"), planes.reshape(shape)).causes == ["layout"]
+    assert not check(image, Pool("max"), ours.reshape(12, 16))
+
+
+@pytest.mark.parametrize(
+    ("step", "hint"),
+    [
+        ("--conv box,f=3", "choose from"),
+        ("--activation gelu", "gelu is not built"),
+        ("--activation rleu", "did you mean 'relu'"),
+        ("--quantize int4", "choose from"),
+        ("--conv box --stride 1", "--conv KERNEL,stride="),
+    ],
+)
+def test_a_hint_is_true(cli, step, hint):
+    assert hint in cli.refuses(f"explain duck.png {step} --row 0 --col 0", status=2)

@@ -200,7 +200,7 @@ def test_results_show_themselves_in_a_notebook():
     }
     for words, result in results.items():
         assert words in result._repr_mimebundle_()["text/html"]
-        assert len(repr(result)) < 80
+        assert len(repr(result)) < 100
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -178,12 +178,13 @@ def test_only_a_store_is_replaced_and_only_on_request(cli):
     assert "into a pipe" in cli.refuses("pool duck.png --format zarr -o -", status=2)
 
 
-def test_stores_in_a_folder_are_a_batch_that_can_be_resumed(cli):
+@pytest.mark.parametrize("format", ["zarr", "tiff"])
+def test_stores_in_a_folder_are_a_batch_that_can_be_resumed(cli, format):
     write_array("in/a.zarr", noise((3, 8, 8)))
     shutil.copy("duck.png", "in")
-    line = "pool in --format zarr --levels 2 -o out"
+    line = f"pool in --format {format} --levels 2 -o out"
     assert "2 written" in cli(line).out
-    shutil.rmtree("out/a.zarr")
+    os.rename(next(Path("out").glob("a.*")), "moved")
     assert "not what this command makes" in cli.refuses(f"{line} --skip-existing --method min")
     assert "1 written, 1 skipped" in cli(f"{line} --skip-existing").out
 
@@ -212,4 +213,40 @@ def test_a_plain_install_names_the_extra_that_it_lacks(more, extra):
     plain = os.environ | {"PYTHONPATH": "absent"}
     assert spawn("pool duck.png --levels 1 -o a.tif", env=plain).returncode == 0
     (line,) = spawn(f"pool {'duck.png ' * (extra == 'zarr')}{more}", env=plain).stderr.splitlines()
-    assert f'pip install "poolconv[{extra}]"'.encode() in line
+    assert f'pip install ".[{extra}]"'.encode() in line
+
+
+def test_packed_values_keep_their_scale_while_it_holds(cli):
+    packing = {"dtype": "i2", "scale_factor": 0.5, "add_offset": 273, "_FillValue": -999}
+    xr.Dataset({"v": (("y", "x"), np.full((2, 2), 290.0))}).to_zarr(
+        "in.zarr", encoding={"v": packing}
+    )
+    cli("pool in.zarr/v --method avg -o out.zarr")
+    assert xr.open_zarr("out.zarr", consolidated=False)["0"].values.tolist() == [[290]]
+    assert "scale, offset and units" in cli("pool in.zarr/v --method sum -o sum.zarr").out
+
+
+@pytest.mark.parametrize(("positions", "start"), [([4, 6, 8, 10], 5), ([10, 8, 6, 4], 1)])
+def test_positions_in_depth_are_carried_only_if_a_scale_can_say_them(cli, positions, start):
+    metadata = {"axes": "ZYX", "PhysicalSizeZ": 2.0, "Plane": {"PositionZ": positions}}
+    tifffile.imwrite("in.ome.tif", noise((4, 6, 8)), metadata=metadata)
+    assert ("positions in depth" in cli("pool in.ome.tif --size 1x1x2 -o out.zarr").out) == (
+        start == 1
+    )
+    assert ngff_zarr.from_ngff_zarr("out.zarr").images[0].translation["z"] == start
+
+
+def test_a_scale_without_a_unit_goes_through_tiff(cli):
+    image = ngff_zarr.to_ngff_image(VOLUME[0], list("zyx"), {"z": 3, "y": 0.5, "x": 0.5})
+    ngff_zarr.to_ngff_zarr("in.zarr", ngff_zarr.to_multiscales(image, []), version="0.5")
+    cli("pool in.zarr -o out.tif")
+    cli("flip out.tif -o out.zarr")
+    assert ngff_zarr.from_ngff_zarr("out.zarr").images[0].scale == {"z": 3, "y": 1, "x": 1}
+
+
+def test_check_finds_the_axes_of_a_stack_by_their_names(cli):
+    tifffile.imwrite("in.tif", noise((2, 5, 3, 6, 8)), imagej=True, metadata={"axes": "TZCYX"})
+    cli("pool in.tif -o out.zarr")
+    cli("check in.tif --pool max --expect out.zarr")
+    cli("flip out.zarr -o again.tif")
+    cli("check out.zarr --flip horizontal --expect again.tif")

@@ -83,7 +83,7 @@ def test_a_hyperstack_keeps_its_channels_and_times_apart_and_its_spacing_true(cl
     with tifffile.TiffFile("out.tif") as file:
         assert_same(file.asarray(), stack[:, :4].reshape(2, 2, 2, 3, 3, 2, 4, 2).min((2, 5, 7)))
         found = [file.imagej_metadata[key] for key in ("spacing", "finterval", "zorigin")]
-    assert found == [3, 4, 2]
+    assert found == [3, 4, 1.75]
     assert "slices" not in cli("pool in.tif -o flat.tif --json").json["unread"]
     assert "1 slice" in cli("pool in.tif --size 2x2x2 -o out.tif").out
     assert "would drop 1 slice" in cli.refuses("pool in.tif --size 2x2x2 --strict")

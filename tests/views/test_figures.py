@@ -400,5 +400,6 @@ def test_gaps_between_windows_do_not_cover_a_photo():
 
 
 def test_a_check_says_that_it_rounded(saved):
-    poolconv.check([[1, 2]], Pool("avg", (1, 2)), [[2]], figure="check.png")
-    assert "ours were rounded" in " ".join(words(saved[0], "finding"))
+    Image.new("L", (1, 1), 2).save("theirs.png")
+    poolconv.check([[1, 2]], Pool("avg", (1, 2)), "theirs.png", figure="check.png")
+    assert "1 rounded" in " ".join(words(saved[0], "finding"))

@@ -106,10 +106,8 @@ class Discovery:
                 self.passed_over["hidden"] += 1
             elif not is_file and os.path.isdir(found.source):
                 (subfolders if is_folder(found.source) else self.found).append(found)
-            # Text beside images is mostly labels and notes. A broken link counts, and fails.
-            elif (
-                format and not format.is_bare_text and (is_file or not os.path.exists(found.source))
-            ):
+            # A broken link counts, and fails.
+            elif format and format.is_sought and (is_file or not os.path.exists(found.source)):
                 self.found.append(found)
             elif is_file and (kind := UNSUPPORTED.get(suffix_of(name))):
                 self.unsupported[found] = (

@@ -44,7 +44,7 @@ def check_unchanged(
                 continue
             layout = layout_of_result(options.layout, count_axes(again))
             reading = Options(layout=layout, max_pixels=options.max_pixels)
-            if not _hold_the_same(output, again, reading):
+            if not _hold_the_same(output, again, reading, bool(options.levels)):
                 raise PoolconvError(
                     f"{output} is not what this command makes of {source}; {_WAY_OUT}"
                 )
@@ -56,7 +56,7 @@ def check_unchanged(
         )
 
 
-def _hold_the_same(old: str, new: str, options: Options) -> bool:
+def _hold_the_same(old: str, new: str, options: Options, is_pyramid: bool) -> bool:
     """Samples count, not bytes, which change with the compression and the encoder's version."""
     if os.path.isdir(new):  # A store's metadata has its levels, and the last tells their method.
         if not cmp(os.path.join(old, "zarr.json"), os.path.join(new, "zarr.json"), shallow=False):
@@ -65,6 +65,8 @@ def _hold_the_same(old: str, new: str, options: Options) -> bool:
         old, new = os.path.join(old, last), os.path.join(new, last)
     elif cmp(old, new, shallow=False):
         return True
+    elif is_pyramid:  # Its reduced levels cannot be read.
+        return False
     try:
         pairs = zip_longest(_bands(old, options), _bands(new, options))
         return all(a is not None and b is not None and _agree(a, b) for a, b in pairs)

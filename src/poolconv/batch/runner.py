@@ -182,7 +182,9 @@ class Tally:
         if report.missing:
             before, after = self.missing or (0, 0)
             self.missing = before + report.missing[0], after + report.missing[1]
-        if plan := report.plan:
+        if report.levels:
+            self.notes[f"written as a pyramid of {len(report.levels)} levels"] += 1
+        if plan := report.levels[0] if report.levels else report.plan:
             self.sizes[plan.input, plan.output, plan.unread, plan.unread_slices] += 1
         if report.status == "failed":
             self.failed.append(report.input)

@@ -10,7 +10,7 @@ import numpy as np
 from poolconv.engine import error_bounds
 from poolconv.engine.computed import Computed
 from poolconv.engine.error_bounds import roundoff
-from poolconv.engine.rounding import Rounding
+from poolconv.engine.rounding import Rounding, quotients
 from poolconv.engine.tiles import Stage
 from poolconv.engine.values import Values
 from poolconv.errors import PoolconvError
@@ -24,32 +24,40 @@ _MOST_PLACES = 400  # Beyond any float.
 
 
 class BoundedBand(NamedTuple):
-    """Some rows of our result, in their type."""
+    """Some rows of our result, ready to be compared."""
 
     values: Array
     bound: Array | None = None  # Of the colours, for floats.
+    rounded: int = 0  # The values that were rounded to be stored in their type,
+    clipped: int = 0  # and those that were clipped.
 
 
 class Criterion:
-    """When one image of ours agrees with theirs, which has that type and came in that format."""
+    """When one image of ours agrees with theirs, which has that type and came in that format.
+
+    A picture cannot hold every value, so ours are stored in its type first. An array is compared
+    with our values themselves, unless the search for a cause is `lenient`.
+    """
 
     def __init__(
-        self, result: Result, dtype: DType, format: Format, tolerance: float | None
+        self, result: Result, dtype: DType, format: Format, tolerance: float | None, lenient: bool
     ) -> None:
-        self._result, self.dtype, self._tolerance = result, dtype, tolerance
-        self.rounding = Rounding(dtype)
-        if dtype.kind == "f":
-            self._unit = max(roundoff(dtype), roundoff(FLOAT32))
-        elif not format.is_array:
+        self._result, self._tolerance, self._rounding = result, tolerance, None
+        self.shape = result.plan.output
+        if dtype.kind != "f" and (lenient or not format.is_array):
+            self._rounding = Rounding(dtype)
+        if self._rounding and not format.is_array:
             with suppress(
                 PoolconvError
             ):  # Where `run` would ask for a --range, values are clipped.
-                self.rounding = self._as_run_would(format)
+                self._rounding = self._as_run_would(format, dtype)
+        self.in_floats = dtype.kind == "f" or not (self._rounding or result.values.is_whole)
+        self._float = dtype if dtype.kind == "f" else FLOAT64
+        self._unit = max(roundoff(self._float), roundoff(FLOAT32))
 
     def bands(self, threads: int) -> Iterator[BoundedBand]:
-        """Those of every frame, one after another."""
-        has_bounds = self.dtype.kind == "f" and self._tolerance is None
-        result = self._result
+        """Give those of every frame, one after another."""
+        result, has_bounds = self._result, self.in_floats and self._tolerance is None
         result.check_held()
         steps = len(result.plan.layers)
         image = (
@@ -58,26 +66,39 @@ class Criterion:
 
         def finish(block: Array) -> BoundedBand:
             if not has_bounds:
-                return BoundedBand(self.stored(block, result.values))
+                return self.compared(block, result.values)
             values, bound = error_bounds.split_bounds(block, result.values.channels)
             with np.errstate(over="ignore"):
-                return BoundedBand(values.astype(self.dtype), bound)
+                return BoundedBand(values.astype(self._float), bound)
 
         for _, bands in image.bands(finish, threads):
             yield from bands
 
-    def stored(self, block: Array, values: Values) -> Array:
-        """A block in their type. Where an integer cannot say NaN, it is masked."""
-        absent, samples = np.ma.getmask(block), np.asarray(block)
-        if self.dtype.kind != "f" and not values.is_finite:
+    @np.errstate(all="ignore")
+    def compared(self, block: Array, values: Values) -> BoundedBand:
+        """Return a block of ours as it is compared. In integers, NaN is masked."""
+        absent, samples, rounding = np.ma.getmask(block), np.asarray(block), self._rounding
+        if rounding and not values.is_finite:
             absent = absent | np.isnan(samples)
         if absent.any():
             samples = np.where(absent, samples.dtype.type(0), samples)
-        out = np.empty(block.shape, FLOAT64 if self.dtype.kind == "f" else self.dtype)
-        with np.errstate(all="ignore"):
-            self.rounding._replace(dtype=out.dtype).store(samples, values, out)
-            out = out.astype(self.dtype, copy=False)
-        return np.ma.MaskedArray(out, absent) if absent.any() else out
+        rounded = clipped = 0
+        if rounding:
+            clipped = sum(
+                rounding.store(samples, values, out := np.empty(block.shape, rounding.dtype))
+            )
+            if rounding.scales or not values.divided().is_whole:
+                rounding._replace(dtype=FLOAT64).store(
+                    samples, values, exact := np.empty(block.shape)
+                )
+                rounded = int(np.count_nonzero((exact != out) & (np.rint(exact) == out)))
+        elif self.in_floats or not values.divided().is_whole:
+            out = quotients(samples, values, FLOAT64).astype(self._float)
+        else:
+            out = samples
+        return BoundedBand(
+            np.ma.MaskedArray(out, absent) if absent.any() else out, None, rounded, clipped
+        )
 
     def errors(self, ours: Array, theirs: Array) -> Array:
         """NaN and a missing sample are one thing, and infinitely far from any number."""
@@ -86,14 +107,18 @@ class Criterion:
         if absent.any() and (nodata := self._result.source.header.nodata) is not None:
             lacking = lacking | (absent & (other == nodata))
         errors: Array
-        if self.dtype.kind == "f":
+        if (common := np.result_type(mine.dtype, other.dtype)).kind == "f":
             with np.errstate(all="ignore"):
                 errors = np.abs(np.subtract(mine, other, dtype=FLOAT64))
+            if (
+                mine.dtype.kind != "f" != other.dtype.kind
+            ):  # Floats hide small gaps between 64 bits.
+                errors = np.maximum(errors, mine.astype(np.uint64) != other.astype(np.uint64))
             if np.isnan(errors).any():
                 errors[mine == other] = 0
                 absent, lacking = absent | np.isnan(mine), lacking | np.isnan(other)
         else:  # The difference wraps in a signed type, and is right again as unsigned.
-            errors = (np.maximum(mine, other) - np.minimum(mine, other)).view(f"u{mine.itemsize}")
+            errors = (np.maximum(mine, other) - np.minimum(mine, other)).view(f"u{common.itemsize}")
         if absent.any() or lacking.any():
             errors = np.where(absent != lacking, np.inf, np.where(absent, 0, errors))
         return errors
@@ -108,7 +133,8 @@ class Criterion:
         """The error that their arithmetic may add."""
         if band.bound is None:
             return 0
-        dtype = FLOAT32 if self.dtype == FLOAT64 and _were_float32(theirs, places) else self.dtype
+        is_widened = theirs.dtype == FLOAT64 and _were_float32(theirs, places)
+        dtype = FLOAT32 if is_widened else self._float
         bound: Array = np.abs(np.asarray(band.values), dtype=FLOAT64)
         bound[~np.isfinite(bound)] = 0
         bound *= 4 * roundoff(dtype)  # Both were rounded into their type, and alpha a bit before.
@@ -116,10 +142,10 @@ class Criterion:
         bound += np.finfo(dtype).tiny  # Hardware may flush smaller values to 0.
         return bound
 
-    def _as_run_would(self, format: Format) -> Rounding:
+    def _as_run_would(self, format: Format, dtype: DType) -> Rounding:
         """A picture of another depth keeps its brightness, and opaque stays opaque."""
         result, values = self._result, self._result.values.divided()
-        options = replace(result.options, dtype=self.dtype.name, range=None)
+        options = replace(result.options, dtype=dtype.name, range=None)
         chosen = choose_output_type(result.given, result.plan, values, format, options)
         has_alpha = result.given.alpha and not result.plan.mixes_channels
         return chosen.rounding._replace(opaque=chosen.white if has_alpha else None)
@@ -133,9 +159,13 @@ def _with_bounds(result: Result, unit: float) -> Computed:
     start = result.after(exact)
     stages = [Stage.pointwise(error_bounds.first_bounds(start.values, unit), start.header.shape)]
     values = error_bounds.as_floats(start.values)
+    terms = 0  # Of the conv just before, into whose weights and bias a norm may have been folded.
     for step, shape, output, rows, columns, *_ in layers[exact:]:
+        terms *= step.can_be_folded
+        own = unit + error_bounds.drift(terms) / 4
+        terms = step.weight_count // (output.channels if step.mixes_channels else 1) or terms
         shape = shape._replace(channels=error_bounds.with_bounds(values).channels)
-        *before, last = step.with_error_bounds(rows, columns, values, unit)
+        *before, last = step.with_error_bounds(rows, columns, values, own)
         stages += (Stage.pointwise(operation, shape) for operation in before)
         stages.append(Stage.of(last, shape.channels, rows, columns, step.mirror, step.depth))
         alpha = values.alpha and not step.mixes_channels

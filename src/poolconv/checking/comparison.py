@@ -8,6 +8,7 @@ import numpy as np
 
 from poolconv.checking.agreement import BoundedBand, Criterion
 from poolconv.checking.expected import Expected, Reading, Size
+from poolconv.checking.spread import Spread
 from poolconv.errors import context
 from poolconv.explaining.cells import Cell
 from poolconv.image.arrays import Array, cut, split, stack_rows
@@ -48,17 +49,20 @@ class Comparison(NamedTuple):
     differing: int
     largest_error: float
     worst: Spot | None
-    along_edges: bool  # Whether all that differ lie where padding could matter.
+    spread: Spread
     excerpt: Excerpt  # The first frame that differs, else the first.
+    tolerance: float  # The least with which all would agree.
+    rounded: int  # Of ours, to be stored in their type.
+    clipped: int
 
 
 class _Compared(NamedTuple):
     excerpt: Excerpt
-    height: int  # Of its frame.
+    plan: Plan
+    band: BoundedBand
     largest_error: float
     worst: Spot | None
     differing: int = 0
-    along_edges: bool = True
 
 
 def results_of(input: Input, steps: Sequence[Step], dtype: str | None = None) -> list[Result]:
@@ -78,7 +82,13 @@ class Trial:
     """Some steps on the image, ready to be held against their result. Making one reads no pixel."""
 
     def __init__(
-        self, input: Input, steps: Sequence[Step], expected: Expected, tolerance: float | None
+        self,
+        input: Input,
+        steps: Sequence[Step],
+        expected: Expected,
+        tolerance: float | None,
+        *,
+        lenient: bool = False,
     ) -> None:
         self._input, self._expected = input, expected
         dtypes = [image.header.dtype for image in expected.images]
@@ -89,26 +99,31 @@ class Trial:
         dtypes += dtypes[:1] * (len(self.sizes) - len(dtypes))
         with context(input.name):
             self._criteria = [
-                Criterion(result, dtype, expected.format, tolerance)
+                Criterion(result, dtype, expected.format, tolerance, lenient)
                 for result, dtype in zip(self.results, dtypes, strict=False)
             ]
 
-    def compare(self, threads: int) -> Comparison:
+    def compare(self, threads: int, layout: str | None = None) -> Comparison:
         """For sizes that fit."""
-        differing, largest, worst, along_edges = 0, 0.0, None, True
-        kept, pending = _Keeper(), _Keeper()
-        for one in self._compared(self._expected.layout, threads):
-            differing, along_edges = differing + one.differing, along_edges and one.along_edges
+        differing = rounded = clipped = 0
+        largest, worst, spread, kept, pending = 0.0, None, Spread(), _Keeper(), _Keeper()
+        for one in self._compared(layout or self._expected.layout, threads):
+            differing += one.differing
+            rounded, clipped = rounded + one.band.rounded, clipped + one.band.clipped
+            if one.differing and one.excerpt.differs is not None:
+                spread.add(one.excerpt.frame, one.excerpt.top, one.excerpt.differs, one.plan)
             largest = max(largest, one.largest_error)
             if one.worst and (worst is None or one.worst.error > worst.error):
                 worst = one.worst
             if not kept.worst:
                 pending.add(one)
-            if one.excerpt.top + len(one.excerpt.ours) == one.height:
+            if one.excerpt.top + len(one.excerpt.ours) == one.plan.output.height:
                 kept = pending if pending.worst or not kept.bands else kept
                 pending = _Keeper()
-        largest = worst.error if worst else largest
-        return Comparison(differing, largest, worst, along_edges, kept.excerpt())
+        error = worst.error if worst else largest
+        return Comparison(
+            differing, error, worst, spread, kept.excerpt(), largest, rounded, clipped
+        )
 
     def first_difference(self, layout: str) -> Spot | None:
         """On one thread, so that none is still reading when this stops early."""
@@ -166,7 +181,7 @@ class _Keeper:
     def add(self, band: _Compared) -> None:
         self.worst = self.worst or band.worst
         self.bands.append(band)
-        if band.height * band.excerpt.ours[0].size > _MOST_KEPT:
+        if band.plan.output.height * band.excerpt.ours[0].size > _MOST_KEPT:
             self.bands = [max(self.bands, key=lambda one: one.worst.error if one.worst else -1)]
 
     def excerpt(self) -> Excerpt:
@@ -188,7 +203,7 @@ def _compare(
     margin, bound = criterion.margin(places), criterion.bound(band, theirs, places)
     differs = errors > margin + bound
     excerpt = Excerpt(frame, rows.start, band.values, theirs, differs)
-    compared = _Compared(excerpt, plan.output.height, errors.max().item(), None)
+    compared = _Compared(excerpt, plan, band, errors.max().item(), None)
     if not differs.any():
         return compared
     row, column, channel = map(
@@ -205,23 +220,7 @@ def _compare(
         np.broadcast_to(bound, errors.shape)[here].copy(),
         criterion,
     )
-    down, across = _interior(plan)
-    inside = differs[max(down.start - rows.start, 0) : max(down.stop - rows.start, 0), cut(across)]
-    along_edges = bool(down and across) and not inside.any()
-    return compared._replace(
-        worst=worst, differing=int(np.count_nonzero(differs)), along_edges=along_edges
-    )
-
-
-def _interior(plan: Plan) -> list[range]:
-    """The rows and columns that lie more than half a receptive field from the edges."""
-    if not plan.layers:
-        return [range(0), range(0)]
-    last = plan.layers[-1]
-    pairs = zip(last.receptive_field, last.total_stride, strict=True)
-    margins = [-(-(field // 2) // stride) for field, stride in pairs]
-    margins = margins[::-1] if plan.transposes else margins
-    return [range(m, max(side - m, m)) for m, side in zip(margins, plan.output, strict=False)]
+    return compared._replace(worst=worst, differing=int(np.count_nonzero(differs)))
 
 
 def _top_rows(bands: Iterator[Array], height: int) -> Array:

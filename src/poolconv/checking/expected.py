@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from itertools import accumulate
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +16,17 @@ from poolconv import grids
 from poolconv.checking.agreement import places_shown
 from poolconv.errors import UsageError, context, excerpt
 from poolconv.formats.npy import count_axes
+from poolconv.formats.registry import BY_SUFFIX, Format, suffix_of
 from poolconv.formats.source import Source
 from poolconv.geometry import Shape
 from poolconv.image.arrays import Array
+from poolconv.image.header import Header
 from poolconv.image.image import ArrayImage, Image
-from poolconv.image.layouts import layout_of_result
+from poolconv.image.layouts import layout_of_result, written_layouts
 from poolconv.inputs import Input, frame_among
 from poolconv.limits import Limits
 from poolconv.options import Options
+from poolconv.output.report import size_json
 from poolconv.result import Result
 from poolconv.runtime.files import STANDARD, shown
 from poolconv.runtime.process import cached_property
@@ -53,6 +58,9 @@ class Size(NamedTuple):
             else (self.frames, *self.shape)
         )
 
+    def as_json(self) -> dict[str, int]:
+        return size_json(self.shape) | {"frames": self.frames}
+
     def __str__(self) -> str:
         return (
             str(self.shape)
@@ -69,16 +77,44 @@ class Reading(NamedTuple):
 
 
 class Expected:
-    def __init__(self, input: Input, places: Array | None = None) -> None:
+    def __init__(
+        self, input: Input, ours: Header, layout: str | None, places: Array | None
+    ) -> None:
+        """`ours` is the header of our result, and `layout` the order in which it would be saved."""
+        self._ours, self._letters, self._is_array = ours, layout, input.format.is_array
         self.name, self.format, self._places = input.name, input.format, places
         with context(input.name):
             self.images = [_as_seen(image, input.options) for image in input.images]
         self._limits = Limits.of(input.options.max_pixels)
+        self.images[0] = self._with_our_axes(self.images[0])
         self.sizes = [Size(one.header.frame_count, one.header.shape) for one in self.images]
         # Letters have put the axes in order already. All that is left to try is where channels go.
-        self.layout = "chw" if re.search("c.*[hy]", input.options.layout or "") else "hwc"
+        self.layout = "chw" if re.search("c.*[hy]", layout or "") else "hwc"
         self.other_layout = "hwc" if self.layout == "chw" else "chw"
         self._stored_layout = self.layout if self.images[0].header.ndim else "hwc"
+
+    def _with_our_axes(self, image: Image) -> Image:
+        """Formats order a stack's axes in their own ways, and channels may be frames in one."""
+        ours, theirs = _named_axes(self._ours), _named_axes(image.header)
+        if (
+            not ours
+            or ours != theirs
+            or (image.header.shape == self._ours.shape and [*ours] == [*theirs])
+        ):
+            return image
+
+        def load() -> Array:
+            self._limits.check_held(
+                "a stack whose axes must be moved", image.header.shape, image.header.frame_count
+            )
+            array = image.array().reshape([*theirs.values()])
+            return array.transpose([[*theirs].index(name) for name in ours]).reshape(
+                -1, *self._ours.shape
+            )
+
+        return ArrayImage(
+            image.header._replace(shape=self._ours.shape, frames=self._ours.frames, ndim=None), load
+        )
 
     def fits(self, sizes: Sequence[Size], layout: str) -> bool:
         """Whether ours, saved in that layout, could be theirs. Axes of length 1 do not count."""
@@ -87,9 +123,7 @@ class Expected:
         if len(sizes) > 1 or len(self.sizes) > 1:
             return False
         (ours,), (theirs,) = sizes, self.sizes
-        if self.images[0].header.ndim == 2 and ours.frames == ours.shape.channels == 1:
-            return False  # Two plain grids: a row is no column.
-        if ours.axes(layout) == theirs.axes(self._stored_layout):
+        if _is_flattened(theirs.axes(self._stored_layout), ours.axes(layout), self._is_array):
             return layout == self.layout or ours.axes(layout) != ours.axes(self.layout)
         # They may have reshaped, where they should have transposed.
         is_reshaped = ours == theirs and ours.shape.channels > 1 and ours.shape.pixels > 1
@@ -101,12 +135,21 @@ class Expected:
             return Reading(self.images, None if self._places is None else self._places[:, :, None])
 
         def arranged(stored: Array) -> Array:
+            if layout == self.layout and self._is_flat and sizes[0].frames == self._ours.frames:
+                header = self._ours._replace(shape=sizes[0].shape)
+                coming, saved = written_layouts(header, self._letters, is_one_frame=False)
+                axes = [saved.axes.index(name) for name in coming.axes]
+                return stored.reshape(saved.lengths).transpose(axes).reshape(-1, *header.shape)
             frames = stored.reshape(sizes[0].all_axes(layout))
             return np.moveaxis(frames, 1, 3) if layout == "chw" else frames
 
         header = self.images[0].header._replace(frames=sizes[0].frames, shape=sizes[0].shape)
         image = ArrayImage(header, lambda: arranged(self._stored))
         return Reading([image], None if self._places is None else arranged(self._places)[0])
+
+    @property
+    def _is_flat(self) -> bool:
+        return len(self.sizes[0].axes("hwc")) == 1
 
     @cached_property
     def _stored(self) -> Array:
@@ -119,8 +162,9 @@ class Expected:
 
 
 @contextmanager
-def opened_expected(given: object, options: Options) -> Iterator[Expected]:
-    """`options` are the input's. Those that change its pixels do not apply to a result."""
+def opened_expected(given: object, ours: Result) -> Iterator[Expected]:
+    """Open their result. The options that change the input's pixels do not apply to it."""
+    options = ours.options
     theirs = Options(
         nodata="none" if options.nodata == "none" else None,
         palette=options.palette,
@@ -136,10 +180,14 @@ def opened_expected(given: object, options: Options) -> Iterator[Expected]:
             name = shown(os.fspath(given), "input")
             with context(name):
                 source = _rereadable(os.fspath(given), cleanup)
+                if (format := BY_SUFFIX.get(suffix_of(source))) and "dump" in format.holds:
+                    source = _dumped(source, format, ours)
         elif isinstance(given, int | float | np.number):
             source = [given]
         ndim = count_axes(source) if isinstance(source, str) else _axes_in_memory(source)
-        theirs = replace(theirs, layout=layout_of_result(options.layout, ndim))
+        theirs = replace(
+            theirs, layout=None if ndim == 1 else layout_of_result(options.layout, ndim)
+        )
         input = cleanup.enter_context(Input(source, theirs, twice=True, name=name))
         first = input.images[0].header
         with context(name):
@@ -148,9 +196,36 @@ def opened_expected(given: object, options: Options) -> Iterator[Expected]:
                     places = places_shown(grids.split_grid(grids.decode(file.read())))
             if options.frame is not None and (len(input.images), first.frame_count) != (1, 1):
                 input.images = [frame_among(input.images, options.frame)]
-        yield Expected(input, places)
+        yield Expected(input, ours.header._replace(ndim=None), options.layout, places)
         with context(name):
             input.check_unchanged()
+
+
+def _named_axes(header: Header) -> dict[str, int]:
+    """Return those longer than 1, in the order of its samples, if each has its own name."""
+    lengths, names, _ = header.frame_axes
+    axes = [
+        (name, n) for name, n in zip(names + "YXC", lengths + header.shape, strict=True) if n > 1
+    ]
+    return dict(axes) if len(dict(axes)) == len(axes) and "Q" not in dict(axes) else {}
+
+
+def _dumped(path: str, format: Format, ours: Result) -> Array:
+    """Read a dump as one row, in the type that ours would be dumped in."""
+    from poolconv.formats.dumps import read_dump
+
+    Limits.of(ours.options.max_pixels).check_held("it", Shape(1, os.path.getsize(path) // 8))
+    size = Size(ours.header.frame_count, ours.plan.output)
+    with open(path, "rb") as file:
+        return read_dump(file, format, ours.header.dtype, size.values)
+
+
+def _is_flattened(theirs: Sequence[int], ours: Sequence[int], may_join: bool) -> bool:
+    """Whether they have our axes, of which an array may have joined some neighbours into one."""
+    if not may_join:
+        return theirs == ours
+    joints, own = (set(accumulate(axes, mul, initial=1)) for axes in (theirs, ours))
+    return math.prod(theirs) == math.prod(ours) and joints <= own
 
 
 def _axes_in_memory(image: object) -> int:

@@ -5,9 +5,11 @@ import re
 from collections.abc import Sequence
 
 from poolconv.errors import PoolconvError, context
-from poolconv.runtime.files import is_folder
+from poolconv.formats.registry import suffix_of
+from poolconv.runtime.files import identity, is_folder
 from poolconv.steps import STEPS, Step
 
+_ARRAYS = {".npy", ".npz", ".zarr", ".hex", ".mem", ".bin", ".raw", ".csv", ".tsv", ".tif", ".tiff"}
 _NAME = re.compile(r"(?:(?P<stem>.+)\.)?(?P<number>[0-9]+)-(?P<kind>[^.]+)\.\w+", re.DOTALL)
 
 
@@ -19,12 +21,20 @@ def numbered_files(expected: object) -> list[str]:
         return [os.path.join(expected, n) for n in os.listdir(expected) if _NAME.fullmatch(n)]
 
 
-def step_files(folder: str, steps: Sequence[Step], source: str) -> dict[int, str]:
-    """The file for each step that has one, in the steps' order, and any for steps beyond those."""
+def step_files(folder: str, steps: Sequence[Step], read: Sequence[str]) -> dict[int, str]:
+    """The file for each step that has one, in the steps' order, and any for steps beyond those.
+
+    The files that are `read` may lie there too. The first of those is the input.
+    """
     with context(folder):
-        names = (name for name in sorted(os.listdir(folder)) if not name.startswith("."))
+        names = [name for name in sorted(os.listdir(folder)) if not name.startswith(".")]
+        known = set(map(identity, read))
+        for name in names:
+            is_array = suffix_of(name) in _ARRAYS and not _NAME.fullmatch(name)
+            if is_array and identity(os.path.join(folder, name)) not in known:
+                raise PoolconvError(f"{name} names no step; name it such as 1-conv.npy, or move it")
         found = [match for match in map(_NAME.fullmatch, names) if match]
-        stem = os.path.splitext(os.path.basename(source))[0]
+        stem = os.path.splitext(os.path.basename(read[0]))[0]
         # Several inputs may have been saved side by side.
         if any(match["stem"] == stem for match in found):
             found = [match for match in found if match["stem"] in (stem, None)]

@@ -108,12 +108,14 @@ class Prober:
             return True
         row, column, _ = spot.cell
         probe, criterion, allowed = self._after(steps, spot.frame), spot.criterion, spot.margin
+        if probe.header.shape != criterion.shape:  # Theirs is flat, so the spot lies elsewhere.
+            return True
         try:
             pixel = probe.region(range(row, row + 1), range(column, column + 1))
         except _TooLargeError:
             return True
-        ours = criterion.stored(pixel, probe.values)
-        if criterion.dtype.kind == "f":
+        ours = criterion.compared(pixel, probe.values).values
+        if criterion.in_floats:
             theirs = np.abs(np.ma.filled(spot.theirs, 0), dtype=FLOAT64)
             largest = theirs.max(where=np.isfinite(theirs), initial=0)
             allowed = allowed + _BOUNDS * spot.bound + _SHARE * largest

@@ -13,14 +13,15 @@ import numpy as np
 from poolconv.errors import PoolconvError
 from poolconv.image.arrays import Array
 from poolconv.planning import Plan
-from poolconv.steps import Activation, Quantize, Scale, Step
+from poolconv.steps import Activation, Flip, Quantize, Scale, Step
 from poolconv.steps.flip import as_bgr
+from poolconv.steps.quantize import Wrap, other_ways_to_store
 from poolconv.steps.step import Site, Variant
 
 # Where two causes give the same values, the earlier is named. Any other comes after these.
-CAUSES = ["flip-kernel", "transpose-kernel", "ceil", "count-padding", "padding", "pad-mode"]
-CAUSES += ["method", "stride", "channel-order", "layout", "scale", "bias", "activation"]
-CAUSES += ["rounding", "wrap"]
+CAUSES = ["flip-kernel", "transpose-kernel", "mirror-kernel", "ceil", "count-padding", "padding"]
+CAUSES += ["zero-point", "pad-mode", "method", "stride", "dilation", "channel-order", "layout"]
+CAUSES += ["transpose", "kernel-layout", "scale", "bias", "activation", "rounding", "clip", "wrap"]
 _WEIGHT_WORK = 20  # Making a step anew loads each of its weights.
 
 
@@ -53,9 +54,11 @@ class Rewrite(NamedTuple):
 class Rewriter:
     """It lists the rewrites of a plan and makes their steps, and counts that as `work`."""
 
-    def __init__(self, plan: Plan, theirs: Array) -> None:
-        self._plan, self._storing = plan, _storing(np.asarray(theirs))
-        self._reusable = [None, *(step.reusable() for step in plan.steps), self._storing]
+    def __init__(self, plan: Plan, input_type: str, theirs: Array) -> None:
+        self._input_type = input_type
+        self._plan, self._their_type = plan, _whole_type(np.asarray(theirs))
+        storing = Quantize("int64") if self._their_type else None
+        self._reusable = [None, *(step.reusable() for step in plan.steps), storing]
         self._made: dict[tuple[int, ...], list[Step] | None] = {}
         self.work = 0
 
@@ -125,28 +128,33 @@ class Rewriter:
             yield from (
                 (place, one) for one in (self._reusable[place] or layer.step).variants(site)
             )
-        yield from ((0, one) for one in _of_reading(plan))
-        yield from ((len(steps) + 1, one) for one in _of_storing(plan, self._storing))
+        yield from ((0, one) for one in _of_reading(plan, self._input_type))
+        yield from ((len(steps) + 1, one) for one in _of_storing(plan, self._their_type))
 
 
-def _of_reading(plan: Plan) -> Iterator[Variant]:
+def _of_reading(plan: Plan, dtype: str) -> Iterator[Variant]:
     yield from as_bgr(plan.input.channels, "read the image", "input", rank=1)
+    if signs := {"int8": "uint8", "uint8": "int8"}.get(dtype):
+        did = f"read the input's {dtype} as {signs}"
+        yield Variant("wrap", did, "the input so read", after=[Wrap(signs)], rank=2)
     # To undo a first step that divides by 255 is to leave that step out.
     yield from _other_ranges("input")[: 1 if plan.steps[:1] == [Scale("1/255")] else 2]
 
 
-def _of_storing(plan: Plan, storing: Quantize | None) -> Iterator[Variant]:
+def _of_storing(plan: Plan, their_type: str | None) -> Iterator[Variant]:
     yield from as_bgr(plan.output.channels, "wrote the result", "output", rank=1)
     did = "saved the axes in the other order (CHW for HWC, or the reverse)"
     yield Variant("layout", did, "their values read in that order", resizes=True)
+    did, remedy = "swapped the result's rows and columns", "ours swapped too"
+    yield Variant("transpose", did, remedy, after=[Flip("diagonal")], resizes=True)
     if not plan.mixes_channels:  # Feature maps have no white.
         yield from _other_ranges("output")
     relu = Activation("relu")
     # Before or after a max, it is the same.
     if [step for step in plan.steps if not step.picks_a_pixel][-1:] != [relu]:
         yield Variant("activation", "added a ReLU at the end", "a ReLU there", after=[relu], rank=1)
-    if storing:
-        yield from storing.other_ways()
+    if their_type:
+        yield from other_ways_to_store(their_type)
 
 
 def _other_ranges(end: str) -> list[Variant]:
@@ -163,8 +171,8 @@ def _other_ranges(end: str) -> list[Variant]:
     ]
 
 
-def _storing(theirs: Array) -> Quantize | None:
-    """Return the step that made their values whole numbers, if they are."""
+def _whole_type(theirs: Array) -> str | None:
+    """Return the type of their values, if those are whole numbers."""
     if theirs.dtype.kind != "f":
-        return Quantize(theirs.dtype.name)
-    return Quantize("int64") if (theirs == np.rint(theirs)).all() else None
+        return theirs.dtype.name
+    return "int64" if (theirs == np.rint(theirs)).all() else None

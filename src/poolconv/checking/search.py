@@ -1,4 +1,8 @@
-"""The search for a cause: each convention, then each pair, on a few pixels and then on all."""
+"""The search for a cause: each convention, then each pair, on a few pixels and then on all.
+
+It is lenient: ours are rounded and clipped into an array's integer type, as into a picture's. Where
+that changed any value, it is then named as one more cause.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations
@@ -10,7 +14,9 @@ from poolconv.checking.probes import CALL_WORK, Prober, work_of
 from poolconv.checking.rewrites import Rewrite, Rewriter
 from poolconv.errors import PoolconvError, ReadError
 from poolconv.inputs import Input
-from poolconv.steps import STEPS, Step
+from poolconv.runtime.threads import thread_count
+from poolconv.steps import STEPS, Quantize, Step
+from poolconv.steps.step import Variant
 
 # The search may do as much as this many runs, and some seconds' work besides.
 _RUNS, _SPARE_WORK = 12, 4_000_000_000
@@ -31,6 +37,16 @@ class Cause(NamedTuple):
         return list(dict.fromkeys(rewrite.variant.cause for rewrite in self.rewrites))
 
     @property
+    def deeds(self) -> list[str]:
+        """A sentence for each thing that they did."""
+        starts = (
+            f"{one.where.capitalize()}, they" if one.where else "They" for one in self.rewrites
+        )
+        return [
+            f"{start} {one.variant.did}." for start, one in zip(starts, self.rewrites, strict=True)
+        ]
+
+    @property
     def spelled(self) -> list[str] | None:
         """Each is an option of `run` or `check`, less its dashes."""
         layout = [f"layout {self.layout}"] if self.layout else []
@@ -46,9 +62,11 @@ class Search:
         steps: Sequence[Step],
         expected: Expected,
         tolerance: float | None,
-        trial: Trial,
         excerpt: Excerpt,
     ) -> None:
+        self._trial = trial = Trial(input, steps, expected, tolerance, lenient=True)
+        self._dtype = expected.images[0].header.dtype
+        self._stores = expected.format.is_array and self._dtype.kind != "f"
         self._input, self._steps, self._expected = input, steps, expected
         self._tolerance, self._ours = tolerance, trial.sizes
         self._prober = Prober(input)
@@ -57,22 +75,25 @@ class Search:
             for result in trial.results
             for layer in result.plan.layers
         )
-        self._rewriter = Rewriter(trial.results[0].plan, excerpt.theirs)
+        first = trial.results[0]
+        self._rewriter = Rewriter(first.plan, first.given.dtype.name, excerpt.theirs)
         self._spots: dict[str, list[Spot]] = {"hwc": [], "chw": []}
         self.is_complete = True
 
     def find(self, comparison: Comparison | None, agreed: int) -> Cause | None:
         """The first steps, up to `agreed`, are known to be right."""
+        if comparison and self._stores:
+            comparison = self._trial.compare(thread_count(self._input.options.jobs))
+            if not comparison.differing:
+                return self._cause((), list(self._steps), self._trial, self._expected.layout)
         worst = comparison.worst if comparison else None
         self._spots[self._expected.layout] += [worst] if worst else []
         singles = list(self._rewriter.rewrites(agreed))
         # Among so many candidates, some would give one odd value by chance. A slip is likelier.
         in_pairs = not comparison or comparison.differing > 1
-        if comparison and sum(size.values for size in self._ours) == 1:
-            singles = [one for one in singles if not one.resizes]
-        if (
-            len(self._steps) - agreed > _MANY_STEPS
-        ):  # Time may run out, so habits of all steps come first.
+        if sum(size.values for size in self._expected.sizes) == 1:
+            singles, in_pairs = [one for one in singles if not one.resizes], False
+        if len(self._steps) - agreed > _MANY_STEPS:  # Time may run out, so the likelier come first.
             singles.sort(key=lambda one: one.where.startswith("in step"))
         for rewrites in chain(zip(singles), self._pairs(singles) if in_pairs else ()):
             if self._prober.work + self._rewriter.work > _RUNS * self._run_work + _SPARE_WORK:
@@ -128,13 +149,25 @@ class Search:
         if not all(self._prober.may_fit(steps, spot) for spot in self._spots[layout]):
             return None
         self._prober.work += self._run_work
-        trial = Trial(self._input, steps, self._expected, self._tolerance)
+        trial = Trial(self._input, steps, self._expected, self._tolerance, lenient=True)
         if not self._expected.fits(trial.sizes, layout):
             return None
         if spot := trial.first_difference(layout):
             self._spots[layout].insert(0, spot)  # What refutes one candidate refutes its like.
             return None
+        return self._cause(rewrites, steps, trial, layout)
+
+    def _cause(
+        self, rewrites: tuple[Rewrite, ...], steps: list[Step], trial: Trial, layout: str
+    ) -> Cause:
+        """Return the cause for steps that agree, with what storing them in their type did."""
+        if self._stores and (stored := self._storing(trial, layout)):
+            rewrites += stored
+            has_rounded = any(len(self._steps) + 1 in one.changes for one in rewrites)
+            is_wide = has_rounded and steps[-1].rounds_to == "int64"  # One step will do both.
+            steps.append((steps.pop() if is_wide else Quantize()).replace(type=self._dtype.name))
         is_repeatable = all(step.kind in STEPS for step in steps)
+        is_repeatable &= all(one.variant.can_be_typed for one in rewrites)
         other = None if layout == self._expected.layout else layout
         if other:  # The option would move the axes of an input array too, and reshapes nothing.
             has_axes = (self._input.images[0].header.ndim or 0) > 2
@@ -142,6 +175,15 @@ class Search:
         return Cause(
             rewrites, steps, sum(size.values for size in trial.sizes), other, is_repeatable
         )
+
+    def _storing(self, trial: Trial, layout: str) -> tuple[Rewrite, ...]:
+        found = trial.compare(thread_count(self._input.options.jobs), layout)
+        rounding = Variant(
+            "rounding", "rounded to whole numbers, with halves to even", "ours rounded too"
+        )
+        clip = Variant("clip", f"clipped to the range of {self._dtype}", "ours clipped too")
+        pairs = (rounding, found.rounded), (clip, found.clipped)
+        return tuple(Rewrite(variant, {}) for variant, count in pairs if count)
 
     def _has_their_size(self, rewrites: Sequence[Rewrite]) -> bool:
         sizes = self._sizes(rewrites)

@@ -23,6 +23,12 @@ class Command(click.Command):
         except click.NoSuchOption as error:  # Click's own suggestions can be far-fetched.
             name = error.option_name.removeprefix("--")
             check_built(f"{self.name} key", name)
+            owners = [
+                kind for kind, step in STEPS.items() if name in (k.name for k in step.keys[1:])
+            ]
+            if owners and isinstance(self, ManyStepsCommand):
+                example = f"--{owners[0]} {STEPS[owners[0]].keys[0].name.upper()},{name}=..."
+                raise UsageError(f"here {name} goes inside its step, as in {example}") from None
             known = [o[2:] for p in self.get_params(ctx) for o in p.opts if o.startswith("--")]
             meant = nearest(name, known)
             hints = [f"--{meant}"] if meant else None

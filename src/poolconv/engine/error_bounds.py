@@ -81,7 +81,7 @@ def beside(operation: Operation, mirror: Mirror, values: Values, grow: Growth) -
 
 def before_a_sum(terms: int, values: Values, unit: float) -> Operation:
     """Make the operation that adds to each bound its share of what a plain sum may lose."""
-    loss = _FEW * unit + _drift(terms) + roundoff(FLOAT32) * math.sqrt(terms)
+    loss = _FEW * unit + drift(terms) + roundoff(FLOAT32) * math.sqrt(terms)
 
     def compute(block: Array, patch: Patch) -> Array:
         given, bounds = split_bounds(block, values.channels)
@@ -100,8 +100,8 @@ def of_weighted_sums(
     if weights.ndim == 2 and squares.any():  # Neighbours may err alike, and a blur keeps that.
         squares *= max(np.square(weights.sum() / largest) / squares.sum(), 1)
     add_squares = convolve(squares).compute
-    of_terms = _FEW * unit + _drift(terms) + roundoff(FLOAT32) * _DEVIATIONS * math.sqrt(terms)
-    of_sum = 2 * unit + _drift(terms)
+    of_terms = _FEW * unit + drift(terms) + roundoff(FLOAT32) * _DEVIATIONS * math.sqrt(terms)
+    of_sum = 2 * unit + drift(terms)
     of_bias = of_sum * np.abs(bias)
 
     def grow(given: Array, bounds: Array, result: Array, patch: Patch) -> Array:
@@ -140,7 +140,7 @@ def by_trial(operation: Operation, unit: float, *, is_smooth: bool = False) -> G
     return grow
 
 
-def _drift(terms: int) -> float:
+def drift(terms: int) -> float:
     """Return what a long sum loses when all its roundings lean one way. Halves add as float32."""
     return roundoff(FLOAT32) * min(terms, _LONGEST_RUN) / 2
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from poolconv.engine.blocks import compact
 from poolconv.engine.operation import Operation
-from poolconv.engine.rounding import Rounding, quotients
-from poolconv.engine.values import INT64, Gain, Values, check_no_overflow
+from poolconv.engine.rounding import quotients
+from poolconv.engine.values import Gain, Values, check_no_overflow
 from poolconv.engine.windows import Patch
-from poolconv.errors import PoolconvError
 from poolconv.geometry import Mirror
-from poolconv.image.arrays import FLOAT32, FLOAT64, Array, full_scale, limits, mirror_view
+from poolconv.image.arrays import FLOAT32, FLOAT64, Array, limits, mirror_view
 from poolconv.ratios import as_ratio
 
 _LUMA = (299, 587, 114)  # ITU-R BT.601, in thousandths.
@@ -75,31 +74,6 @@ def divide(values: Values) -> Operation:
         return compact(quotients(block, values, plain.dtype), plain.dtype)
 
     return Operation(compute, plain, plain.dtype.itemsize)
-
-
-def quantize(name: str, rule: str, values: Values) -> Operation:
-    """It ends a pass, whose rounding does the work and counts what saturates."""
-    dtype = np.dtype(name)
-    opaque = full_scale(dtype)
-    rounding = Rounding.none(values)._replace(
-        dtype=dtype, rule=rule, opaque=opaque if values.alpha else None
-    )
-    result = Values.of(
-        dtype, values.channels, alpha=values.alpha, opaque=opaque, missing=values.missing
-    )
-    return Operation(lambda block, patch: block, result, dtype.itemsize, rounding=rounding)
-
-
-def wrap(name: str, rule: str, values: Values) -> Operation:
-    """Round, and keep only the low bits, as a cast does."""
-    rounding, result = Rounding(INT64, rule=rule), quantize(name, rule, values).values
-
-    def compute(block: Array, patch: Patch) -> Array:
-        if any(rounding.store(block, values, whole := rounding.empty(block.shape))):
-            raise PoolconvError("a cast of values beyond 64 bits is not defined")
-        return whole.astype(result.dtype)
-
-    return Operation(compute, result, INT64.itemsize)
 
 
 def gray(values: Values) -> Operation:

@@ -52,6 +52,8 @@ class Rounding(NamedTuple):
     divides: bool = True
     rule: str = "half-even"
     may_clip: bool = True
+    # Given if it does all the rounding and saturating itself.
+    requantize: Callable[[Array, Values], tuple[Array, Counts]] | None = None
 
     @classmethod
     def none(cls, values: Values) -> "Rounding":
@@ -115,6 +117,9 @@ class Rounding(NamedTuple):
         if not self.divides:
             copy_pixels(out, block)
             return Counts()
+        if self.requantize:
+            out[...], counts = self.requantize(block, values)
+            return counts
         rescales_alpha = self.opaque is not None and self.opaque != values.divided().opaque
         if self.scales or self.flatten or rescales_alpha:
             block, low, high = self._mapped(block, values), -math.inf, math.inf
@@ -128,7 +133,7 @@ class Rounding(NamedTuple):
 
         least, most = limits(self.dtype)[0], self.ceiling or limits(self.dtype)[1]
         if block.dtype.kind == "f":
-            block = _RULES[self.rule](compact(block, np.result_type(block.dtype, self.dtype)))
+            block = RULES[self.rule](compact(block, np.result_type(block.dtype, self.dtype)))
             if not (values.is_whole and math.isfinite(high)):
                 low, high = self._measured(block, values, may_be_negative=low < 0)
         counts = Counts()
@@ -209,7 +214,7 @@ def _half_up(values: Array) -> Array:
     return rounded
 
 
-_RULES: dict[str, Callable[[Array], Array]] = {
+RULES: dict[str, Callable[[Array], Array]] = {
     "half-even": np.rint,
     "half-up": _half_up,
     "half-away": lambda values: np.copysign(_half_up(np.abs(values)), values),

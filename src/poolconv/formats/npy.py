@@ -79,25 +79,34 @@ class NpyWriter(Writer):
     def write_image(self, image: Image) -> None:
         header = image.header
         coming, stored = _layouts(header, self.options)
-        fields = {"descr": header.dtype.str, "fortran_order": False, "shape": stored.lengths}
-        npy_format.write_array_header_1_0(self.stream, fields)
+        self._begin(header, stored)
         frame_bytes = header.shape.height * header.row_bytes
         if stored.long_axes == coming.long_axes:
-            self.stream.writelines(self.encoded(image, lambda band: band.data))
+            self.stream.writelines(self.encoded(image, self._bytes_of))
         elif not stored.long_axes.endswith("yx"):
             self._write_from_memory(image, coming, stored)
         elif stored.long_axes == coming.long_axes[:-3] + "cyx" and frame_bytes <= _HELD_FRAME_BYTES:
             for _, (first, *others) in image.bands(_channels_first, self.threads):
-                self.stream.write((np.concatenate([first, *others], 1) if others else first).data)
+                self.stream.write(
+                    self._bytes_of(np.concatenate([first, *others], 1) if others else first)
+                )
         else:
             self._write_planes(image, coming, stored)
+
+    def _begin(self, header: Header, stored: Layout) -> None:
+        fields = {"descr": header.dtype.str, "fortran_order": False, "shape": stored.lengths}
+        npy_format.write_array_header_1_0(self.stream, fields)
+
+    def _bytes_of(self, samples: Array) -> memoryview:
+        return np.ascontiguousarray(samples).data
 
     def _write_planes(self, image: Image, coming: Layout, stored: Layout) -> None:
         """Each band has a piece of each channel's plane, and those are put in their places."""
         header = image.header
         lengths = [1 if name in "yx" else stored.length(name) for name in stored.axes]
         numbers = _arranged(np.arange(math.prod(lengths)).reshape(lengths), stored, coming)
-        plane_bytes = header.shape.pixels * header.dtype.itemsize
+        sample_bytes = self._bytes_of(np.zeros(1, header.dtype)).nbytes
+        plane_bytes = header.shape.pixels * sample_bytes
         with rewritable(self.stream) as file:
             start, frames = file.tell(), image.bands(_channels_first, self.threads)
             for (_, bands), planes in zip(
@@ -107,12 +116,12 @@ class NpyWriter(Writer):
                 for band in bands:
                     for plane, piece in zip(planes.tolist(), band, strict=True):
                         file.seek(at + plane * plane_bytes)
-                        file.write(piece.data)
-                    at += band[0].nbytes
+                        file.write(self._bytes_of(piece))
+                    at += band[0].size * sample_bytes
 
     def _write_from_memory(self, image: Image, coming: Layout, stored: Layout) -> None:
         array = image.array(self.threads).reshape(coming.lengths)
-        self.stream.writelines(map(np.ndarray.tobytes, _arranged(array, coming, stored)))
+        self.stream.writelines(map(self._bytes_of, _arranged(array, coming, stored)))
 
 
 def _layouts(header: Header, options: Options) -> tuple[Layout, Layout]:

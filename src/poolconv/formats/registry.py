@@ -68,6 +68,11 @@ class Format(NamedTuple):
         return "text" in self.holds and self.magic is None
 
     @property
+    def is_sought(self) -> bool:
+        """Whether a batch takes it from a folder. Text beside images is mostly labels and notes."""
+        return not (self.is_bare_text or "dump" in self.holds)
+
+    @property
     def is_array(self) -> bool:
         return "numbers" in self.holds
 
@@ -129,6 +134,12 @@ def _text(name: str, title: str) -> Format:
     classes = "text.TextReader", f"text.{name.title()}Writer"
     features = _features("grey", "numbers", "text")
     return Format(name, title, (f".{name}",), *classes, None, features, channels=(1,))
+
+
+def _dump(name: str, other_suffix: str, *holds: Feature) -> Format:
+    classes = "dumps.DumpReader", f"dumps.{name.title()}Writer"
+    features = _features("grey", "grey with alpha", "alpha", "numbers", "frames", "dump", *holds)
+    return Format(name, name, (f".{name}", other_suffix), *classes, None, features, channels=None)
 
 
 _GREYS: tuple[Feature, ...] = "grey", "grey with alpha", "alpha"
@@ -211,6 +222,8 @@ _ALL = (
         _features("grey", "numbers", "text", "nodata", "place"),
         channels=(1,),
     ),
+    _dump("hex", ".mem", "digits"),
+    _dump("bin", ".raw"),
     _text("txt", "text"),
     _text("csv", "CSV"),
     _text("tsv", "TSV"),
@@ -265,6 +278,8 @@ def recognise(head: bytes, suffix: str) -> Format:
             if title.endswith("video"):
                 way_out = "have ffmpeg send pictures, with `-f image2pipe -c:v ppm`"
             raise PoolconvError(f"unsupported {title} file; {way_out}")
+    if claimed and "dump" in claimed.holds:
+        return claimed
     if claimed and "store" in claimed.holds:
         raise PoolconvError(f"a {claimed.title} store is a folder, and this is a file")
     if claimed and "text" not in claimed.holds:

@@ -64,6 +64,7 @@ class Calibration(Calibrated):
     rulers: Mapping[str, Ruler] = field(default_factory=dict)  # By X, Y, Z and T.
     channels: Sequence[tuple[str | None, str | None]] = ()  # Names, and colours as RRGGBB.
     name: str | None = None
+    values: Mapping[str, object] = field(default_factory=dict)  # CF's scale, offset and units.
     holds: tuple[str, ...] = ()  # Its `contents`, in the words of the dialect that it came from.
 
     @staticmethod
@@ -93,9 +94,11 @@ class Calibration(Calibrated):
             rulers[axis] = rulers.get(axis, Ruler()).moved(change.depth, (change.depth - 1) / 2)
         lost = ["axis directions"] * placement.is_mirrored
         lost += [] if change.keeps_channels else ["channel names", "channel colours"]
+        values = self.values if change.keeps_scale and "tags" not in change.holds else {}
+        lost += [] if values else ["scale, offset and units"]
         channels = self.channels if change.keeps_channels else ()
         holds = tuple(name for name in self.holds if name not in lost)
-        return replace(self, rulers=rulers, channels=channels, holds=holds)
+        return replace(self, rulers=rulers, channels=channels, values=values, holds=holds)
 
 
 def unit_named(text: object) -> str | None:

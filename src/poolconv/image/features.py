@@ -28,4 +28,6 @@ Feature: TypeAlias = Literal[
     "store",  # It is a folder, whose chunks many processes can write.
     "numbers",  # Values as such, with no idea of black and white.
     "text",
+    "dump",  # Samples alone, with no size or type.
+    "digits",  # It can be shown in a terminal, though it is no grid.
 ]

@@ -35,7 +35,7 @@ class PyramidOutput(Output):
         if steps[0].depth > 1 and "levels in depth" not in format.holds:
             raise UsageError(f"the levels of a {format.title} cannot lose slices; write Zarr")
         format = format._replace(writer_class=format.pyramid_writer_class)
-        holds = format.holds - {"several images"}
+        holds = format.holds
         if input.frames != 1 or format.for_name(destination.path) != format:
             holds -= {"mask"}  # OME has no place for them.
         super().__init__(input, steps, format._replace(holds=holds), destination)
@@ -46,7 +46,7 @@ class PyramidOutput(Output):
 
     def _plan(self, palette: PaletteUse | None) -> list[Result]:
         if len(self._input.images) > 1:
-            self._check_several()
+            raise PoolconvError("it has several series, and a pyramid is made of one")
         (image,), (step,), wanted = self._input.images, self._steps, self._options.levels
         palette, levels = self._palette_use(image.header), list[Result]()
         for number in count():

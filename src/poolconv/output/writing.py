@@ -29,6 +29,7 @@ from poolconv.planning import Plan
 from poolconv.result import PaletteUse, Result, cached_by_header, precision_for
 from poolconv.runtime.files import Destination, shown
 from poolconv.runtime.threads import thread_count
+from poolconv.spelling import count
 from poolconv.steps import Step
 
 Progress = Callable[[float, int | None], None]  # It is told the frames done, and those in all.
@@ -169,7 +170,9 @@ class Output:
     def _open(self) -> AbstractContextManager[Any]:
         """Give what the format's writer writes into: a stream, or a store's folder."""
         if "store" not in self._format.holds:
-            return self._destination.open(text="text" in self._format.holds)
+            return self._destination.open(
+                text=not self._format.holds.isdisjoint(("text", "digits"))
+            )
         from poolconv.runtime.stores import open_store
 
         return open_store(self._destination)
@@ -240,8 +243,10 @@ class Output:
         notes += (
             f"also pages of {other.input}, which become {other.output} "
             f"with {other.unread.pixels} pixels unread"
+            + f", and {count(other.unread_slices, 'slice')} dropped"
+            * bool(other.unread_slices)
             for other in (result.plan for result in self._results)
-            if other.input != plan.input
+            if (other.input, other.unread_slices) != (plan.input, plan.unread_slices)
         )
         return Report(
             self._input.files[0],
@@ -285,7 +290,9 @@ def _storage(
         header, marking = marked(header, given, plan, values, format, options, nodata_is_taken)
         rounding = chosen.rounding._replace(dtype=header.dtype, marking=marking)
         chosen = chosen._replace(rounding=rounding)
-    return with_frames(header, format, Limits.of(options.max_pixels), end_to_end), chosen
+    header = with_frames(header, format, Limits.of(options.max_pixels), end_to_end)
+    writer_of(format).foresee(header, format, options)  # It may still refuse.
+    return header, chosen
 
 
 def _extremes(result: Result, has_alpha: bool, threads: int) -> tuple[float, float]:

@@ -62,7 +62,7 @@ def cluster_map(
             raise ClusterError(f"no Dask scheduler answers at {address}") from None
         try:
             count = max(sum(client.nthreads().values()), 1)
-            tasks = (partial(_work_through, work, chunk) for chunk in _chunks(items, count))
+            tasks = (partial(_work_through, work, chunk) for chunk in zip(items))
             futures = (client.submit(task, pure=False) for task in tasks)
             yield from _outcomes(deque(islice(futures, max(count * _CHUNKS_AHEAD, 64))), futures)
         except distributed.KilledWorker:

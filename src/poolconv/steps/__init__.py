@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from poolconv.errors import UsageError, context, excerpt
 from poolconv.steps.conv import Conv
 from poolconv.steps.flip import Flip
-from poolconv.steps.pointwise import Activation, Norm, Quantize, Scale
+from poolconv.steps.pointwise import Activation, Norm, Scale
 from poolconv.steps.pool import Pool
+from poolconv.steps.quantize import Quantize
 from poolconv.steps.step import Step
 
 __all__ = [

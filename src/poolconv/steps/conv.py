@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import permutations
 from typing import TYPE_CHECKING
 
 from poolconv.errors import PoolconvError, UsageError, choose, option
@@ -12,6 +14,7 @@ from poolconv.spelling import count, number
 from poolconv.steps import syntax
 from poolconv.steps.flip import Flip
 from poolconv.steps.pointwise import Scale, added_relu
+from poolconv.steps.quantize import Quantize, Wrap
 from poolconv.steps.step import (
     ONE,
     Arithmetic,
@@ -37,7 +40,7 @@ if TYPE_CHECKING:
     from poolconv.steps.kernels import Kernel
     from poolconv.steps.window import Window
 
-KERNEL_LAYOUTS = ("oihw", "hwio")
+KERNEL_LAYOUTS = ("oihw", "hwio", "ohwi")
 PAD_VALUES = {
     "zeros": "zeros",
     "reflect": "the image's mirror image",
@@ -45,6 +48,7 @@ PAD_VALUES = {
     "replicate": "copies of the edge pixels",
     "circular": "pixels from the opposite edge",
 }
+_MOST_DECIMALS = 7
 _MOST_TYPED = 49  # Weights of a kernel that is still better spelled out.
 
 
@@ -68,8 +72,8 @@ class Conv(SlidingStep):
         bias: A number to add, or an array or file with one for each output channel.
         groups: Split the channels into this many groups, each mixed alone by its share of 4-D
             weights, which are then (out, in / groups, height, width). One for each is depthwise.
-        kernel_layout: The axes of 4-D weights: "oihw" (PyTorch, ONNX) or "hwio" (Keras).
-            It is needed unless their shape is plainly the first.
+        kernel_layout: The axes of 4-D weights: "oihw" (PyTorch, ONNX), "hwio" (Keras) or "ohwi"
+            (TFLite). It is needed unless their shape is plainly the first.
         channels: The output channels, in place of 4-D weights, for a plan.
 
     >>> from poolconv import apply
@@ -143,6 +147,9 @@ class Conv(SlidingStep):
             loaded = weights.load_kernel(source, layout, given_size, sigma)
             if loaded.notes:
                 self.notes, loaded = self.notes + loaded.notes, loaded._replace(notes=())
+            is_text = isinstance(kernel, str | os.PathLike) and not weights.named_kernel(kernel)
+            places = (n for n in range(_MOST_DECIMALS) if 10**n % loaded.divisor == 0)
+            self.decimals = next(places, 0) if is_text else 0
             loaded = loaded.normalized() if normalize else loaded
             self._take(loaded.turned() if flip_kernel else loaded, layout)
         if self.channels and self.channels % self.groups:
@@ -176,6 +183,8 @@ class Conv(SlidingStep):
             if layout == "hwio" and kernel.shape[1] == self.groups > 1:
                 self._depthwise = kernel.depthwise()
                 kernel = self._depthwise if kernel.shape[0] % self.groups else kernel
+            if layout == "ohwi" and kernel.shape[0] == 1 < self.groups:  # TFLite's depthwise.
+                kernel = kernel.depthwise()
             self.channels, self.input_channels = kernel.shape[0], kernel.shape[1] * self.groups
         elif self.groups > 1:
             raise UsageError("groups needs 4-D weights; a 2-D kernel filters each channel alone")
@@ -260,6 +269,8 @@ class Conv(SlidingStep):
         return of_weighted_sums(weights, self.bias, unit, with_weights)
 
     def variants(self, site: Site) -> Iterator[Variant]:
+        import numpy as np
+
         kernel, turned = self._kernel_for(site.channels), {"flip_kernel": not self.flip_kernel}
         did = "turned the kernel by 180 degrees (true convolution)"
         did = "did not turn the kernel (cross-correlation)" if self.flip_kernel else did
@@ -273,6 +284,15 @@ class Conv(SlidingStep):
                 into=Conv._transposed,
                 resizes=self.size.rows != self.size.columns,
             )
+        is_typed = not self.mixes_channels and self.weight_count <= _MOST_TYPED
+        for axis, how in (-1, "left to right"), (-2, "top to bottom"):
+            did, remedy = f"mirrored the kernel {how}", "the kernel so mirrored"
+            into = partial(Conv._rearranged, change=partial(np.flip, axis=axis))
+            yield Variant("mirror-kernel", did, remedy, into=into, can_be_typed=is_typed)
+        for stored, read in permutations((*KERNEL_LAYOUTS, "iohw"), 2) if self.channels else ():
+            did, remedy = f"read weights in {stored} order as {read}", "the weights so read"
+            into = partial(Conv._rearranged, change=partial(_misread, stored, read))
+            yield Variant("kernel-layout", did, remedy, into=into, can_be_typed=False)
         yield from self._window_variants(site, self.size, self.stride)
         for mode, values in PAD_VALUES.items():
             if mode != self.pad_mode:
@@ -288,23 +308,42 @@ class Conv(SlidingStep):
         if any(self.bias):
             yield self.setting("bias", "left out the bias", bias=0)
         yield from added_relu(site, is_in_a_layer=True)
+        if site.following and site.following.rounds_to:
+            for cause, kind, verb in ("wrap", Wrap, "wrap round"), ("clip", Quantize, "saturate"):
+                did = f"let the sums {verb} in 16 bits"
+                yield Variant(cause, did, "sums of that width", after=[kind("int16")], rank=1)
+
+    def after_zero_point(self, site: Site) -> Iterator[Variant]:
+        rows, columns = self.axis(0, site.rows.length), self.axis(1, site.columns.length)
+        if any(sides := (rows.before, columns.before, rows.after, columns.after)):
+            first, did = Conv("1", padding=sides), "padded with 0, not with the zero point"
+            into, unpadded = (lambda step: [first, step]), {"padding": 0}
+            yield Variant(
+                "zero-point", did, "ours padded first", into=into, next_arguments=unpadded
+            )
 
     def reusable(self) -> Step:
         is_piped = len(self.files) == 1 and not os.path.isfile(self.files[0])
-        return self._typed() if is_piped and not (self.mixes_channels or any(self.bias)) else self
+        if is_piped and not (self.mixes_channels or any(self.bias)):
+            return self._rearranged(lambda weights: weights)[0]
+        return self
 
-    def _typed(self, *, transposed: bool = False) -> Step:
-        """Return it with its 2-D kernel spelled out, as that is before any turning."""
-        kernel = self._kernel_for(1).turned() if self.flip_kernel else self._kernel_for(1)
+    def _rearranged(self, change: Callable[[Array], Array]) -> list[Step]:
+        """Return it with its weights changed, as they are before any turning. A 2-D kernel is
+        spelled out."""
+        kernel = self._kernel_for(self.groups)
+        weights = change((kernel.turned() if self.flip_kernel else kernel).array())
+        if weights.ndim == 4:
+            weights = weights if kernel.divisor == 1 else weights / kernel.divisor
+            return [self.replace(kernel=weights, kernel_layout="oihw", bias=self.bias)]
         divisor = f"/{kernel.divisor}" if kernel.divisor > 1 else ""
-        rows = (kernel.array().T if transposed else kernel.array()).tolist()
-        typed = ";".join(",".join(f"{weight!r}{divisor}" for weight in row) for row in rows)
-        return self.replace(kernel=typed, size=None, sigma=None, normalize=False)
+        rows = (",".join(f"{weight!r}{divisor}" for weight in row) for row in weights.tolist())
+        return [self.replace(kernel=";".join(rows), size=None, sigma=None, normalize=False)]
 
     def _transposed(self) -> list[Step]:
         """Weights that cannot be typed stay as they are, and the image is transposed round them."""
         if not self.mixes_channels and self.weight_count <= _MOST_TYPED:
-            return [self._typed(transposed=True)]
+            return self._rearranged(lambda weights: weights.T)
         sides = self.padding
         padding = (
             sides if isinstance(sides, str) else (sides.left, sides.top, sides.right, sides.bottom)
@@ -327,6 +366,13 @@ class Conv(SlidingStep):
         if self.kernel is None:
             raise UsageError("it has no kernel; only `plan` can do without")
         return self._depthwise if self._depthwise and colours == self.groups else self.kernel
+
+
+def _misread(stored: str, read: str, weights: Array) -> Array:
+    """Return weights as they come out if they are stored in one order and read in another."""
+    lengths = dict(zip("oihw", weights.shape, strict=True))
+    flat = weights.transpose(["oihw".index(axis) for axis in stored]).ravel()
+    return flat.reshape([lengths[axis] for axis in read]).transpose(list(map(read.index, "oihw")))
 
 
 def _misfit(kernel: Kernel, groups: int, shape: Shape, alpha: bool) -> str:

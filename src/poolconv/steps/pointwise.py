@@ -1,16 +1,14 @@
-"""The steps that take each sample to one sample: activation, quantize, scale and norm."""
+"""The steps that take each sample to one sample: activation, scale and norm."""
 
 from __future__ import annotations
 
 import math
 import os
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from poolconv.errors import PoolconvError, UsageError, choose, option
 from poolconv.geometry import Axis, Shape
-from poolconv.options import INTEGER_TYPES, ROUNDING_RULES
 from poolconv.spelling import number
 from poolconv.steps import syntax
 from poolconv.steps.flip import as_bgr
@@ -29,17 +27,11 @@ if TYPE_CHECKING:
 
 ACTIVATIONS = ("relu", "abs", "relu6", "leaky-relu", "sigmoid", "tanh", "silu", "hardswish")
 _DEFAULT_SLOPE, _STEEPEST = 0.01, 1000
-_ROUNDINGS = {
-    "half-even": "rounded to whole numbers, with halves to even",
-    "half-up": "rounded halves up",
-    "half-away": "rounded halves away from zero",
-    "floor": "rounded down (floor)",
-    "trunc": "cut off the fractions (towards zero)",
-}
+_USUAL_SLOPES = 0.01, 0.1, 0.2, 0.3  # Of PyTorch, YOLO, TensorFlow and Keras.
 PRESETS = {"imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))}  # torchvision's.
 _DEFAULT_EPS = 1e-5
 _BATCH_NORM_TENSORS = "running_mean", "weight", "running_var", "bias"
-_NUMBERS = "X|X,X,...|FILE"
+NUMBERS = "X|X,X,...|FILE"
 
 
 class Activation(Step):
@@ -94,9 +86,17 @@ class Activation(Step):
     def variants(self, site: Site) -> Iterator[Variant]:
         name = "ReLU" if self.function == "relu" else self.function
         yield _left_out("activation", f"the {name}")
-        if other := {"relu": "relu6", "relu6": "relu"}.get(self.function):
-            did = f"used {other}, not {self.function}"
-            yield Variant("activation", did, f"{other} there", {"function": other})
+        for other in ACTIVATIONS:
+            if other != self.function:
+                did, arguments = (
+                    f"used {other}, not {self.function}",
+                    {"function": other, "slope": None},
+                )
+                yield Variant(
+                    "activation", did, f"{other} there", arguments, rank=3 * ("relu" not in other)
+                )
+        for slope in _USUAL_SLOPES if self.slope is not None else ():
+            yield self.setting("activation", "used another slope", slope=slope)
 
 
 def added_relu(site: Site, is_in_a_layer: bool) -> Iterator[Variant]:
@@ -110,85 +110,9 @@ def _left_out(cause: str, what: object, **more: Any) -> Variant:
     return Variant(cause, f"left out {what}", "that step dropped", into=lambda step: [], **more)
 
 
-class Quantize(Step):
-    """Round to whole numbers, and saturate into an integer type, as an accelerator's layer does.
+class ChannelwiseStep(Step):
+    """A step whose numbers are each one for all channels, or one for each."""
 
-    Args:
-        type: "int8", "uint8", "int16" and so on.
-        rounding: Where a half goes: "half-even", "half-up" (towards plus infinity) or "half-away"
-            (from zero). Or, for every fraction, "floor" (as a right shift does) or "trunc".
-
-    >>> from poolconv import apply
-    >>> apply([-2.5, 2.5, 300], Quantize("int8", rounding="half-up"))
-    array([ -2,   3, 127], dtype=int8)
-    """
-
-    kind = "quantize"
-    keys = (
-        Key(
-            "type", "TYPE", "Round and saturate into int8, uint8, int16, ...", choices=INTEGER_TYPES
-        ),
-        choice("rounding", ROUNDING_RULES, "How to round"),
-    )
-
-    def __init__(self, type: str = "int8", *, rounding: str = "half-even") -> None:
-        name = getattr(type, "__name__", type)  # np.int8 will do.
-        self.rounds_to: str = choose("integer type", name, INTEGER_TYPES)
-        self.rounding = choose("rounding", rounding, ROUNDING_RULES)
-
-    def __str__(self) -> str:
-        return spell(
-            self.kind, self.rounds_to, rounding=self.rounding != "half-even" and self.rounding
-        )
-
-    def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
-        from poolconv.engine import pointwise
-
-        return pointwise.quantize(self.rounds_to, self.rounding, values)
-
-    def explain(self, window: Window) -> Arithmetic:
-        before, after = window.samples.item(), window.value.item()
-        how = "saturates" if abs(before - after) >= 1 else f"rounds ({self.rounding})"
-        return Arithmetic([f"In {self.rounds_to}, {number(before)} {how} to {number(after)}."])
-
-    def variants(self, site: Site) -> Iterator[Variant]:
-        return self.other_ways(but=self.rounding)
-
-    def other_ways(self, but: str | None = None) -> Iterator[Variant]:
-        """Give the ways to get whole numbers of this type, `but` for one rule of rounding."""
-        for rule, did in _ROUNDINGS.items():
-            if rule != but:
-                yield self.setting("rounding", did, rounding=rule)
-        # Typed numbers do not say what type they came from.
-        is_typed = self.rounds_to == "int64"
-        for name in ("uint8", "int8", "uint16", "int16") if is_typed else [self.rounds_to]:
-            did = f"let values wrap round in {name}, where they should saturate"
-            yield Variant("wrap", did, "ours wrapped too", into=partial(_Wrap.in_place_of, name))
-
-
-class _Wrap(Quantize):
-    """Round, and keep only the low bits. It serves only `check`, so it has no option."""
-
-    kind = "wrap"
-
-    @classmethod
-    def in_place_of(cls, type: str, step: Quantize) -> list[Step]:
-        return [cls(type, rounding=step.rounding)]
-
-    def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
-        from poolconv.engine import pointwise
-
-        return pointwise.wrap(self.rounds_to, self.rounding, values)
-
-
-class _Channelwise(Step):
-    """(x - offset) * factor / divisor + shift, with one number for all channels or one for each."""
-
-    offset: tuple[float, ...] = (0,)
-    factor: tuple[float, ...] = (1,)
-    divisor: tuple[float, ...] = (1,)
-    shift: tuple[float, ...] = (0,)
-    rescales = True
     _spelling: str
 
     def __str__(self) -> str:
@@ -219,6 +143,16 @@ class _Channelwise(Step):
             )
         return shape.channels
 
+
+class _Linear(ChannelwiseStep):
+    """(x - offset) * factor / divisor + shift, with one number for all channels or one for each."""
+
+    offset: tuple[float, ...] = (0,)
+    factor: tuple[float, ...] = (1,)
+    divisor: tuple[float, ...] = (1,)
+    shift: tuple[float, ...] = (0,)
+    rescales = can_be_folded = True
+
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
         from poolconv.engine.affine import Affine, transform
 
@@ -247,7 +181,7 @@ class _Channelwise(Step):
         return of_lines(slope, self.offset, self.shift, unit)
 
 
-class Scale(_Channelwise):
+class Scale(_Linear):
     """Multiply by a factor, then add a shift.
 
     Args:
@@ -264,11 +198,11 @@ class Scale(_Channelwise):
     keys = (
         Key(
             "factor",
-            _NUMBERS,
+            NUMBERS,
             "Multiply by a number, such as 1/255, or one for each channel.",
             is_file=True,
         ),
-        Key("shift", _NUMBERS, "Then add this."),
+        Key("shift", NUMBERS, "Then add this."),
     )
 
     def __init__(self, factor: NumbersLike = 1, *, shift: NumbersLike = 0) -> None:
@@ -280,10 +214,24 @@ class Scale(_Channelwise):
         )
 
     def variants(self, site: Site) -> Iterator[Variant]:
-        yield _left_out("scale", self, next_arguments=site.following and site.following.unguarded())
+        following = site.following
+        if set(self.factor) == {1} and all(shift == math.floor(shift) for shift in self.shift):
+            yield from self._as_zero_point(site)
+        yield _left_out("scale", self, next_arguments=following and following.unguarded())
+        if following and not any(self.shift):
+            yield from following.after_scaling(self.arguments.get("factor", 1))
+
+    def _as_zero_point(self, site: Site) -> Iterator[Variant]:
+        """A whole shift before a window takes the input's zero point away."""
+        if not (site.following and site.following.has_window):
+            return
+        yield _left_out("zero-point", "the input's zero point")
+        opposite = ",".join(str(-int(shift)) for shift in self.shift)
+        yield self.setting("zero-point", "added the input's zero point", shift=opposite)
+        yield from site.following.after_zero_point(site)
 
 
-class Norm(_Channelwise):
+class Norm(_Linear):
     """Standardise each channel: (x - mean) / std, or a trained batch norm.
 
     Args:
@@ -307,8 +255,8 @@ class Norm(_Channelwise):
             "Standardise, by ImageNet's constants or a batch norm's tensors.",
             choices=tuple(PRESETS),
         ),
-        Key("mean", _NUMBERS, "Subtract this."),
-        Key("std", _NUMBERS, "Then divide by this."),
+        Key("mean", NUMBERS, "Subtract this."),
+        Key("std", NUMBERS, "Then divide by this."),
         Key("eps", "X", "Added to a batch norm's variance. Default: 1e-5.", syntax.real),
     )
 

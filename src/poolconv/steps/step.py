@@ -63,15 +63,11 @@ class Variant:
         after: Sequence[Step] = (),
         next_arguments: Mapping[str, Any] | None = None,
         resizes: bool = False,
+        can_be_typed: bool = True,
         rank: int = 0,
     ) -> None:
-        self.cause, self.did, self.remedy, self.resizes, self.rank = (
-            cause,
-            did,
-            remedy,
-            resizes,
-            rank,
-        )
+        self.cause, self.did, self.remedy = cause, did, remedy
+        self.resizes, self.can_be_typed, self.rank = resizes, can_be_typed, rank
         self.arguments, self.into, self.after = arguments or {}, into, after
         self.next_arguments = next_arguments
 
@@ -96,12 +92,14 @@ class Step(ABC):
     rounds_to: str | None = None  # The integer type that it stores its results in, if it does.
     input_channels: int | None = None  # Given if its weights take a certain number.
     weight_count = 0
+    decimals = 0  # The places of its weights, if those were given as text.
     mixes_channels = False  # Whether it gives feature maps, no longer the image's own channels.
     groups = 1  # If it does, each output reads one of this many equal groups of channels.
     keeps_labels = False  # Whether it only chooses among whole pixels, so that indices may pass.
     votes = False  # Whether it picks the commonest pixel, which is what label masks need.
     keeps_scale = False  # Whether a result means what an equal input value means, as in metres.
     rescales = False  # Whether its fractions are the point, so that rounding them would be a loss.
+    can_be_folded = False  # Whether ports merge it into the weights and the bias of a conv before.
     picks_a_pixel = False  # Whether each result is one winning sample, whose place can be shown.
 
     _given: tuple[tuple[Any, ...], dict[str, Any]]
@@ -169,6 +167,14 @@ class Step(ABC):
 
     def variants(self, site: Site) -> Iterator[Variant]:
         """Give the usual other ways to do this step, which `check` tries after a difference."""
+        return iter(())
+
+    def after_scaling(self, factor: object) -> Iterator[Variant]:
+        """Give the variants of a step before it that only multiplies, by this."""
+        return iter(())
+
+    def after_zero_point(self, site: Site) -> Iterator[Variant]:
+        """Give the variants of a step before it that takes a zero point away, and stands there."""
         return iter(())
 
     def setting(self, cause: str, did: str, *, resizes: bool = False, **arguments: Any) -> Variant:
@@ -275,6 +281,9 @@ class SlidingStep(Step):
                 if other != stride:
                     did = f"moved the window by {other}, not by {stride}"
                     yield self.setting("stride", did, resizes=True, stride=other)
+
+        if self.dilation != ONE:
+            yield self.setting("dilation", "left out the dilation", resizes=True, dilation=1)
 
     def _unusual_spacing(self) -> dict[str, object]:
         return {

@@ -159,10 +159,10 @@ def _from_array(source: Any, layout: str | None) -> Kernel:
         a, b, c, d = array.shape
         raise UsageError(
             f"shape {array.shape} is ambiguous: set kernel-layout to hwio (Keras) if the kernel "
-            f"is {b}x{a}, or to oihw (PyTorch) if it is {d}x{c}"
+            f"is {b}x{a}, to oihw (PyTorch) if it is {d}x{c}, or to ohwi (TFLite) if it is {c}x{b}"
         )
-    if array.ndim == 4 and layout == "hwio":
-        array = array.transpose(3, 2, 0, 1)
+    if array.ndim == 4 and layout:
+        array = array.transpose(list(map(layout.index, "oihw")))
     is_unusual = array.dtype.kind == "b" or array.itemsize > 8
     return array_kernel(array.astype(np.float64) if is_unusual else array)
 

@@ -9,7 +9,6 @@ from poolconv.geometry import Loss, Pair, Shape, Sides
 from poolconv.spelling import count, printable
 from poolconv.steps import Step
 
-ROUNDED_TO_COMPARE = "Theirs are whole, so ours were rounded, halves to even."
 _BREAKS = (r",(?=[a-z-]+=)|;", " ", r"[,/\\=_]|(?<=[a-z])-")
 _GAP = "  "
 
@@ -56,6 +55,15 @@ def likely_slips(steps: Sequence[Step]) -> tuple[str, ...]:
 
 def agreement(values: int, of: str = "") -> str:
     return f"the value{of} agrees" if values == 1 else f"all {values} values{of} agree"
+
+
+def stored_to_compare(rounded: int, clipped: int) -> list[str]:
+    done = [
+        f"{amount} {verb}"
+        for amount, verb in ((rounded, "rounded"), (clipped, "clipped"))
+        if amount
+    ]
+    return [f"Ours were first stored in their picture's type: {', '.join(done)}."] * bool(done)
 
 
 def share(part: int, whole: int) -> str:

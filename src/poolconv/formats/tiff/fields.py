@@ -42,4 +42,6 @@ def calibration_in(fields: Mapping[str, Any], header: Header, contents: list[str
             start = 0 if math.isnan(origin) else (0.5 * (axis in "XY") - origin) * step
             rulers[axis] = Ruler(step, start, unit_named(own))
     name = str(fields["name"]) if "name" in fields else None
-    return Calibration(rulers, (), name, tuple(one for one in contents if one in _CALIBRATING))
+    return Calibration(
+        rulers, (), name, holds=tuple(one for one in contents if one in _CALIBRATING)
+    )

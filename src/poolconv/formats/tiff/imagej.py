@@ -147,6 +147,8 @@ class ImageJ(TiffAnnotation, Calibrated):
             fields[_COUNTS[axis]] = str(change.slices)
         if axis == "Z" and "unit" in fields:
             fields.setdefault("spacing", "1")
+        if axis == "Z" and "zorigin" in fields:  # It counts from the first slice's centre.
+            fields["zorigin"] = str(stated_number(fields["zorigin"]) - (change.depth - 1) / 2)
         return replace(self, fields=respaced(fields, change))._without("Labels")
 
     def _placed(self, placement: Placement) -> Self:

@@ -38,6 +38,7 @@ _CONTENTS = {
     "wavelengths": (".//*[@EmissionWavelength]", ".//*[@ExcitationWavelength]"),
     "plane times": (".//{*}Plane[@DeltaT]", ".//{*}Plane[@ExposureTime]"),
     "stage positions": (".//*[@PositionX]", ".//*[@PositionY]", "{*}StageLabel[@X]"),
+    "positions in depth": (".//*[@PositionZ]",),
     "selections": ("{*}ROIRef",),
     "annotations": ("{*}AnnotationRef",),
 }
@@ -87,10 +88,18 @@ class Ome(TiffAnnotation, Calibrated):
         taken = {"series names", "pixel size", "axis directions"}
         if len({(plane.get("PositionX"), plane.get("PositionY")) for plane in planes}) == 1:
             taken.add("stage positions")
+        step, start, _ = rulers["Z"]
+        depths = (
+            (_ruler(pixels, "Z", one).start, stated_number(one.get("TheZ"), 0)) for one in planes
+        )
+        if all(abs(found - start - step * z) <= step / 100 for found, z in depths):
+            taken.add("positions in depth")
+        else:  # They run backwards, or unevenly.
+            rulers["Z"] = rulers["Z"]._replace(start=0)
         if samples_per_pixel(pixels) == 1:
             taken |= {"channel names", "channel colours"}
         holds = tuple(name for name in self.contents() if name in taken)
-        return Calibration(rulers, channels, self.image.get("Name"), holds)
+        return Calibration(rulers, channels, self.image.get("Name"), holds=holds)
 
     def splits_colours(self, header: Header) -> bool:
         return samples_per_pixel(pixels_of(self.image)) < header.shape.channels

@@ -10,6 +10,7 @@ from poolconv.image.calibration import OME_TYPES, UNITS, Calibrated, Calibration
 from poolconv.image.header import Header
 
 _OME = "{http://www.openmicroscopy.org/Schemas/OME/2016-06}"
+_NO_UNIT = "reference frame"  # Without one, OME would take micrometres.
 
 
 def as_ome(header: Header, number: int = 0) -> Header:
@@ -64,10 +65,14 @@ def _image(header: Header, calibration: Calibration, number: int) -> Element:
 
 def _place(pixels: Element, calibration: Calibration, counts: dict[str, int]) -> None:
     """Give the steps in space and time, and any positions. In X and Y, those are of the corner."""
-    rulers = {axis: ruler for axis, ruler in calibration.rulers.items() if ruler.unit in UNITS}
+    rulers = {
+        axis: (step, start, UNITS[unit][0] if unit in UNITS else _NO_UNIT)
+        for axis, (step, start, unit) in calibration.rulers.items()
+        if unit in UNITS or (axis != "T" and (step, start) != (1, 0) and calibration.holds)
+    }
     for axis, (step, _, unit) in rulers.items():
         name = "TimeIncrement" if axis == "T" else f"PhysicalSize{axis}"
-        pixels.attrib.update({name: str(step), f"{name}Unit": UNITS[str(unit)][0]})
+        pixels.attrib.update({name: str(step), f"{name}Unit": unit})
     if "origin" not in calibration.holds:
         return
     for z, c, t in product(*(range(counts[axis]) for axis in "ZCT")):
@@ -75,4 +80,4 @@ def _place(pixels: Element, calibration: Calibration, counts: dict[str, int]) ->
         for axis, (step, start, unit) in rulers.items():
             name = "DeltaT" if axis == "T" else f"Position{axis}"
             position = start + step * {"Z": z, "T": t}.get(axis, -0.5)
-            plane.attrib.update({name: str(position), f"{name}Unit": UNITS[str(unit)][0]})
+            plane.attrib.update({name: str(position), f"{name}Unit": unit})

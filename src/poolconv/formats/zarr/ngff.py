@@ -39,7 +39,7 @@ def read_calibration(multiscale: Mapping[str, Any], omero: Sequence[Any]) -> Cal
     holds = [_STEPS[axis] for axis, ruler in by_axis.items() if ruler.step != 1 or ruler.unit]
     holds += ["origin", "axis directions"] * any(ruler.start for ruler in by_axis.values())
     holds += ["channel names"] * any(name for name, _ in channels)
-    return Calibration(by_axis, channels, multiscale.get("name"), tuple(holds))
+    return Calibration(by_axis, channels, multiscale.get("name"), holds=tuple(holds))
 
 
 def _colour(text: object) -> str | None:

@@ -4,16 +4,18 @@ import base64
 import os
 import struct
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from poolconv.errors import ReadError, from_extra
-from poolconv.formats.reader import Reader, unsupported
+from poolconv.errors import PoolconvError, ReadError, from_extra
+from poolconv.formats.reader import Reader, corrupt, unsupported
 from poolconv.formats.zarr import ngff
 from poolconv.formats.zarr.chunks import ZarrImage
 from poolconv.image.annotations import Metadata
 from poolconv.image.arrays import UINT8
+from poolconv.image.calibration import Calibration
 from poolconv.image.header import Header
 from poolconv.image.image import Image
 from poolconv.image.layouts import Layout, named_axes, sample_type
@@ -22,6 +24,8 @@ from poolconv.image.nodata import with_nodata
 zarr = from_extra("zarr", "zarr", "Zarr")
 
 _READ_ATTRIBUTES = {"_ARRAY_DIMENSIONS", "_FillValue", "missing_value"}
+_OF_VALUES = {"scale_factor", "add_offset", "units"}
+_VERSIONS = "0.4", "0.5"
 
 
 class ZarrReader(Reader):
@@ -36,7 +40,17 @@ class ZarrReader(Reader):
         attributes = node.attrs.get("ome", node.attrs)
         if "multiscales" not in attributes:
             raise ReadError(self._way_in(node, attributes))
+        try:
+            return [self._finest_level(node, attributes)]
+        except PoolconvError:
+            raise
+        except (LookupError, TypeError, ValueError) as error:
+            raise corrupt("Zarr", f"its OME attributes do not fit its arrays ({error!r})") from None
+
+    def _finest_level(self, node: Any, attributes: Mapping[str, Any]) -> Image:
         first, *others = attributes["multiscales"]
+        if (version := attributes.get("version", first.get("version", "0.4"))) not in _VERSIONS:
+            raise unsupported(f"OME-Zarr {version}", "name the array of its finest level")
         arrays = [node[dataset["path"]] for dataset in first["datasets"][:1]]
         self.dropped |= {"other levels"} if others or first["datasets"][1:] else set()
         self.dropped |= {"labels"} if "labels" in node else set()
@@ -45,13 +59,14 @@ class ZarrReader(Reader):
         if not image.header.layout:
             raise unsupported(f"OME-Zarr with the axes {', '.join(names)}", "name its array")
         header, channels = image.header, attributes.get("omero", {}).get("channels", ())
-        calibration = ngff.read_calibration(first, channels)
+        calibration, own = ngff.read_calibration(first, channels), Calibration.of(header)
+        calibration = replace(calibration, values=own.values, holds=calibration.holds + own.holds)
         colours = [colour for _, colour in calibration.channels]
         image.header = header._replace(
             metadata=Metadata((calibration,), header.shape),
             rgb=colours == ngff.RGB and header.dtype == UINT8,
         )
-        return [image]
+        return image
 
     def _image(self, array: Any, names: Sequence[object]) -> Image:
         axes = named_axes(names) if len(names) == array.ndim and array.size else None
@@ -67,8 +82,11 @@ class ZarrReader(Reader):
             layout=axes if axes and "q" not in axes else None,
             grain=tuple(array.chunks[place] for place in layout.frame_axes),
         )
-        if others := sorted(array.attrs.keys() - _READ_ATTRIBUTES):
+        if others := sorted(array.attrs.keys() - _READ_ATTRIBUTES - _OF_VALUES):
             self.dropped.add(f"attributes such as {others[0]}")
+        if values := {key: array.attrs[key] for key in sorted(_OF_VALUES & array.attrs.keys())}:
+            packing = Calibration(values=values, holds=("scale, offset and units",))
+            header = header._replace(metadata=Metadata((packing,), header.shape))
         if (nodata := self._nodata(array)) is not None:
             header = with_nodata(header, str(nodata))
         return ZarrImage(header, array, layout)

@@ -13,7 +13,7 @@ from poolconv.errors import PoolconvError, from_extra
 from poolconv.formats.registry import Format
 from poolconv.formats.writer import Writer
 from poolconv.formats.zarr import ngff
-from poolconv.image.calibration import with_ome_axes
+from poolconv.image.calibration import Calibration, with_ome_axes
 from poolconv.image.header import Header
 from poolconv.image.image import Image, Piece
 from poolconv.image.tiling import StoredTile, Tiling
@@ -63,7 +63,7 @@ class ZarrWriter(Writer):
                 compressors=codec,
                 dimension_names=list(lengths),
                 fill_value=level.nodata or 0,
-                attributes=_saying_what_is_missing(level),
+                attributes={**Calibration.of(level).values, **_saying_what_is_missing(level)},
             )
         leftovers = chunks.write(image.pieces(self.threads), self.threads)
         assert not leftovers

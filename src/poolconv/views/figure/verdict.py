@@ -63,8 +63,8 @@ def _findings(verdict: Verdict) -> list[str]:
         facts.append(f"Ours is {ours}, theirs is {theirs}.")
     elif worst := verdict.comparison.worst:
         facts.append(f"The largest error is {number(worst.error, 3)}.")
-    if verdict.is_rounded:
-        facts.append(phrases.ROUNDED_TO_COMPARE)
+    if verdict.comparison:
+        facts += phrases.stored_to_compare(verdict.comparison.rounded, verdict.comparison.clipped)
     if sum(size.frames for size in verdict.our_sizes) > 1:
         facts.append(f"Frame {excerpt.frame} is shown.")
     if len(excerpt.ours) < min(size.shape.height for size in verdict.our_sizes):

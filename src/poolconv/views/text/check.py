@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 from rich.text import Text
 
 from poolconv.checking.comparison import Comparison
@@ -16,7 +15,8 @@ from poolconv.views.phrases import sentence
 from poolconv.views.text.explanation import explanation_view
 from poolconv.views.text.tables import View
 
-_MOST_LISTED = 6
+_MOST_RUNS = 6
+_MOST_EXPLAINED = 18  # Lines. A real layer has far more, which would hide the cause.
 _DIGITS = 7, 9, 17  # As few as tell two values apart.
 
 
@@ -30,18 +30,29 @@ def verdict_view(verdict: Verdict, width: int) -> View:
         step = f"Step {len(verdict.steps)}, {phrases.step_label(verdict.steps[-1])},"
         yield Text(f"{step} is the first that differs ({printable(verdict.name)}).", "bold")
     if verdict.comparison:
-        yield from _difference(verdict, verdict.comparison)
+        yield from _difference(verdict, verdict.comparison, width)
     else:
         ours, theirs = (" and ".join(map(str, s)) for s in (verdict.our_sizes, verdict.their_sizes))
         yield Text(f"The sizes differ: ours is {ours}, theirs is {theirs}.", "bold")
     if verdict.explanation:
-        yield ""
-        yield from explanation_view(verdict.explanation, width)
+        lines = list(explanation_view(verdict.explanation, width))
+        row, column, channel = verdict.explanation.calculations[-1].cell
+        if len(lines) <= _MOST_EXPLAINED:
+            yield from ["", *lines]
+        else:
+            yield f"To see its sum: explain --row {row} --col {column} --channel {channel}."
     yield ""
     if verdict.cause:
         yield from _cause(verdict.cause, width)
         if verdict.comparison and verdict.comparison.differing == 1:
             yield from sentence("One value is little to go on: a slip could give it too.", width)
+    elif verdict.printing:
+        decimals, tolerance = verdict.printing
+        yield from sentence(
+            f"The input or the weights have {decimals} decimals. Printed numbers are rounded, "
+            f"which can make a difference this large. With --tolerance {tolerance:g}, all agree.",
+            width,
+        )
     elif verdict.is_blank:
         yield from sentence("Theirs is all zeros, which too many mistakes would give.", width)
     elif verdict.tried_all:
@@ -60,33 +71,42 @@ def _agreement(verdict: Verdict) -> View:
     yield Text(f"{phrases.agreement(verdict.values, of_step).capitalize()}.", "bold")
     if error := verdict.comparison.largest_error:
         yield f"The largest error is {number(error, 3)}."
-    if verdict.is_rounded:
-        yield phrases.ROUNDED_TO_COMPARE
+    yield from phrases.stored_to_compare(verdict.comparison.rounded, verdict.comparison.clipped)
     if verdict.unchecked:
         yield f"{_steps(verdict.unchecked)} could not be compared."
 
 
-def _difference(verdict: Verdict, comparison: Comparison) -> View:
-    assert comparison.worst
-    differing, worst = comparison.differing, comparison.worst
-    edges = ", only along the edges" if comparison.along_edges else ""
-    yield Text(f"{difference(differing, verdict.values)}{edges}.", "bold")
-    row, column, channel = worst.cell
-    place = f"row {row}, column {column}"
-    if sum(size.frames for size in verdict.our_sizes) > 1:
-        place = f"frame {worst.frame}, {place}"
-    if worst.ours.size > 1:
-        place += f", channel {channel}"
-    yield f"The largest error is {number(worst.error, 3)}, at {place}:"
-    yield f"{_both(worst.ours[0, 0, channel], worst.theirs[0, 0, channel])}."
-    if verdict.is_rounded:
-        yield phrases.ROUNDED_TO_COMPARE
-    is_whole_grid = verdict.ours.size == verdict.values and verdict.ours.shape[2] == 1
-    if is_whole_grid and differing <= _MOST_LISTED and verdict.differs is not None:
-        for at in map(tuple, np.argwhere(verdict.differs).tolist()):
-            if at != worst.cell:
-                both = _both(verdict.ours[at], verdict.theirs[at])
-                yield f"Also at row {at[0]}, column {at[1]}: {both}."
+def _difference(verdict: Verdict, comparison: Comparison, width: int) -> View:
+    worst = comparison.worst
+    assert worst
+    sides = comparison.spread.sides
+    edges = f", only along the edges ({', '.join(sides)})" if sides else ""
+    yield Text(f"{difference(comparison.differing, verdict.values)}{edges}.", "bold")
+    if not verdict.slips and (places := "; ".join(_places(verdict, comparison))):
+        yield from sentence(f"They lie in {places}.", width)
+    yield f"The largest error is {number(worst.error, 3)}, at {verdict.place}:"
+    yield f"{_both(worst.ours[0, 0, worst.cell.channel], worst.theirs[0, 0, worst.cell.channel])}."
+    yield from phrases.stored_to_compare(comparison.rounded, comparison.clipped)
+    for row, column, ours, theirs in verdict.slips:
+        if (row, column, 0) != worst.cell:
+            yield f"Also at row {row}, column {column}: {_both(ours, theirs)}."
+
+
+def _places(verdict: Verdict, comparison: Comparison) -> Iterator[str]:
+    """Name the frames, channels, rows and columns that have differences."""
+    height, width, channels = verdict.our_sizes[0].shape
+    lengths = sum(size.frames for size in verdict.our_sizes), channels, height, width
+    for (axis, places), length in zip(comparison.spread.places.items(), lengths, strict=True):
+        runs = comparison.spread.runs(axis)
+        if len(places) == length:
+            yield from [f"all {length} {axis}"] * (length > 1)
+        elif len(runs) > _MOST_RUNS:
+            yield f"{len(places)} of {length} {axis}"
+        else:
+            listed = ", ".join(
+                f"{first}..{last}" if first < last else str(first) for first, last in runs
+            )
+            yield f"{axis if len(places) > 1 else axis[:-1]} {listed}"
 
 
 def _both(ours: Any, theirs: Any) -> str:
@@ -96,14 +116,8 @@ def _both(ours: Any, theirs: Any) -> str:
 
 
 def _cause(cause: Cause, width: int) -> Iterator[Text | str]:
-    deeds = (
-        f"{one.where.capitalize()}, they {one.variant.did}."
-        if one.where
-        else f"They {one.variant.did}."
-        for one in cause.rewrites
-    )
     remedies = " and ".join(dict.fromkeys(one.variant.remedy for one in cause.rewrites))
-    for text in *deeds, f"With {remedies}, {phrases.agreement(cause.values)}.":
+    for text in *cause.deeds, f"With {remedies}, {phrases.agreement(cause.values)}.":
         yield from (Text(line, "bold") for line in sentence(printable(text), width))
     if cause.spelled:
         options = (spelled.partition(" ") for spelled in cause.spelled)
