@@ -100,7 +100,7 @@ def _places(verdict: Verdict, comparison: Comparison) -> Iterator[str]:
         runs = comparison.spread.runs(axis)
         if len(places) == length:
             yield from [f"all {length} {axis}"] * (length > 1)
-        elif len(runs) > _MOST_RUNS:
+        elif len(runs) > (_MOST_RUNS if 2 * len(places) < length else 1):
             yield f"{len(places)} of {length} {axis}"
         else:
             listed = ", ".join(
