@@ -21,6 +21,7 @@ from poolconv.output.sample_type import choose_output_type
 from poolconv.result import Result
 
 _MOST_PLACES = 400  # Beyond any float.
+_WITH_TIES = 1.001  # A value halfway between two decimals may seem a little further from both.
 
 
 class BoundedBand(NamedTuple):
@@ -178,7 +179,7 @@ def _were_float32(theirs: Array, places: Array | None) -> bool:
     finite = np.isfinite(values := np.asarray(theirs))
     values, room = values[finite], 0 if places is None else half_unit(places)[finite]
     with np.errstate(over="ignore"):
-        are_float32 = np.abs(values.astype(FLOAT32) - values) <= room
+        are_float32 = np.abs(values.astype(FLOAT32) - values) <= room * _WITH_TIES
     return bool(are_float32.all() and (values != np.rint(values)).any())
 
 

@@ -33,7 +33,7 @@ from poolconv.runtime.process import cached_property
 from poolconv.spelling import count
 from poolconv.steps.weights import is_file
 
-_MOST_REORDERED = 1 << 22  # Values that are worth loading to see if they only lie in another order.
+MOST_REORDERED = 1 << 22  # Values that are worth loading to see if they only lie in another order.
 
 
 class Size(NamedTuple):
@@ -127,7 +127,7 @@ class Expected:
             return layout == self.layout or ours.axes(layout) != ours.axes(self.layout)
         # They may have reshaped, where they should have transposed.
         is_reshaped = ours == theirs and ours.shape.channels > 1 and ours.shape.pixels > 1
-        return is_reshaped and ours.values <= _MOST_REORDERED
+        return is_reshaped and ours.values <= MOST_REORDERED
 
     def reading(self, sizes: Sequence[Size], layout: str) -> Reading:
         """For sizes that fit."""

@@ -5,18 +5,22 @@ Each step gives its own variants. Those of reading the input and storing the res
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from poolconv.checking.expected import MOST_REORDERED
 from poolconv.errors import PoolconvError
 from poolconv.image.arrays import Array
+from poolconv.image.image import ArrayImage
+from poolconv.inputs import Input
 from poolconv.planning import Plan
-from poolconv.steps import Activation, Flip, Quantize, Scale, Step
+from poolconv.steps import Activation, Conv, Flip, Quantize, Scale, Step
 from poolconv.steps.flip import as_bgr
 from poolconv.steps.quantize import Wrap, other_ways_to_store
-from poolconv.steps.step import Site, Variant
+from poolconv.steps.step import Site, Variant, bug
 
 # Where two causes give the same values, the earlier is named. Any other comes after these.
 CAUSES = ["flip-kernel", "transpose-kernel", "mirror-kernel", "ceil", "count-padding", "padding"]
@@ -66,17 +70,17 @@ class Rewriter:
         """Give all that there are after that many steps, the likelier first."""
         steps = self._plan.steps
 
-        def order(found: tuple[int, Variant]) -> tuple[int, int]:
-            cause = found[1].cause
-            return CAUSES.index(cause) if cause in CAUSES else len(CAUSES), found[1].rank
+        def order(found: tuple[int, Variant]) -> tuple[bool, int, int]:
+            variant = found[1]
+            return variant.is_bug, [*CAUSES, variant.cause].index(variant.cause), variant.rank
 
         suspects = [found for found in self._variants() if found[0] > agreed or not agreed]
         for _, alike in groupby(sorted(suspects, key=order), order):
             habits: dict[tuple[str, ...], list[Rewrite]] = {}
             for place, variant in alike:
                 changes, is_step = {place: variant}, 0 < place <= len(steps)
-                if variant.next_arguments:
-                    changes[place + 1] = Variant("", "", "", variant.next_arguments)
+                if variant.next:
+                    changes[place + 1] = variant.next
                 yield (
                     one := Rewrite(
                         variant, changes, f"in step {place}" * (is_step and bool(steps[1:]))
@@ -141,6 +145,22 @@ def _of_reading(plan: Plan, dtype: str) -> Iterator[Variant]:
     yield from _other_ranges("input")[: 1 if plan.steps[:1] == [Scale("1/255")] else 2]
 
 
+def misread(input: Input) -> Iterator[tuple[Variant, Input]]:
+    """Give the input as it looks if its axes are stored in one order, and read in the other."""
+    image = input.images[0]
+    height, width, channels = image.header.shape
+    if input.frames != 1 or channels == 1 or height * width * channels > MOST_REORDERED:
+        return
+    pixels = image.array()
+    for orders, scrambled in {
+        "HWC order as CHW": np.moveaxis(pixels.reshape(1, channels, height, width), 1, 3),
+        "CHW order as HWC": np.moveaxis(pixels, 3, 1).reshape(pixels.shape),
+    }.items():
+        other = copy(input)
+        other.images = [ArrayImage(image.header, scrambled.copy)]
+        yield bug("layout", f"read an input in {orders}"), other
+
+
 def _of_storing(plan: Plan, their_type: str | None) -> Iterator[Variant]:
     yield from as_bgr(plan.output.channels, "wrote the result", "output", rank=1)
     did = "saved the axes in the other order (CHW for HWC, or the reverse)"
@@ -155,6 +175,15 @@ def _of_storing(plan: Plan, their_type: str | None) -> Iterator[Variant]:
         yield Variant("activation", "added a ReLU at the end", "a ReLU there", after=[relu], rank=1)
     if their_type:
         yield from other_ways_to_store(their_type)
+    yield from _of_indexing()
+
+
+def _of_indexing() -> Iterator[Variant]:
+    delayed = [*Conv.running_on(1, 0), Conv("1,0")]
+    yield bug("delay", "wrote each value one pixel late", after=delayed)
+    for edge, cut, padding in ("column", "1,0", (0, 0, 0, 1)), ("row", "1;0", (0, 0, 1, 0)):
+        emptied = [Conv(cut), Conv("1", padding=padding)]
+        yield bug("unwritten", f"left the last {edge} of the result at 0", after=emptied)
 
 
 def _other_ranges(end: str) -> list[Variant]:

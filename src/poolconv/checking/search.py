@@ -11,7 +11,7 @@ from typing import NamedTuple
 from poolconv.checking.comparison import Comparison, Excerpt, Spot, Trial, results_of
 from poolconv.checking.expected import Expected, Size
 from poolconv.checking.probes import CALL_WORK, Prober, work_of
-from poolconv.checking.rewrites import Rewrite, Rewriter
+from poolconv.checking.rewrites import Rewrite, Rewriter, misread
 from poolconv.errors import PoolconvError, ReadError
 from poolconv.inputs import Input
 from poolconv.runtime.threads import thread_count
@@ -21,6 +21,7 @@ from poolconv.steps.step import Variant
 # The search may do as much as this many runs, and some seconds' work besides.
 _RUNS, _SPARE_WORK = 12, 4_000_000_000
 _MANY_STEPS = 8
+_FEWEST_FOR_A_BUG = 4  # Values that differ.
 
 
 class Cause(NamedTuple):
@@ -93,9 +94,14 @@ class Search:
         in_pairs = not comparison or comparison.differing > 1
         if sum(size.values for size in self._expected.sizes) == 1:
             singles, in_pairs = [one for one in singles if not one.resizes], False
+        conventions = [one for one in singles if not one.variant.is_bug]
+        if not comparison or comparison.differing < _FEWEST_FOR_A_BUG:
+            singles = conventions
+        elif not agreed and (cause := self._misread_input()):
+            return cause
         if len(self._steps) - agreed > _MANY_STEPS:  # Time may run out, so the likelier come first.
             singles.sort(key=lambda one: one.where.startswith("in step"))
-        for rewrites in chain(zip(singles), self._pairs(singles) if in_pairs else ()):
+        for rewrites in chain(zip(singles), self._pairs(conventions) if in_pairs else ()):
             if self._prober.work + self._rewriter.work > _RUNS * self._run_work + _SPARE_WORK:
                 self.is_complete = False
                 break
@@ -106,6 +112,15 @@ class Search:
                 raise
             except PoolconvError:
                 continue  # These steps cannot be run, so they did not run them.
+        return None
+
+    def _misread_input(self) -> Cause | None:
+        """No step can scramble the input, so this tries ours on a scrambled copy."""
+        layout = self._expected.layout
+        for variant, input in misread(self._input):
+            trial = Trial(input, self._steps, self._expected, self._tolerance, lenient=True)
+            if not trial.first_difference(layout):
+                return self._cause((Rewrite(variant, {}),), list(self._steps), trial, layout)
         return None
 
     def _pairs(self, rewrites: list[Rewrite]) -> Iterator[tuple[Rewrite, ...]]:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import permutations
 from typing import TYPE_CHECKING
 
 from poolconv.errors import PoolconvError, UsageError, choose, option
-from poolconv.geometry import PAD_MODES, Axis, Shape
+from poolconv.geometry import PAD_MODES, Axis, Shape, Sides
 from poolconv.spelling import count, number
 from poolconv.steps import syntax
 from poolconv.steps.flip import Flip
@@ -26,6 +25,8 @@ from poolconv.steps.step import (
     Variant,
     as_pair,
     as_whole,
+    bug,
+    change,
     sliding_keys,
 )
 from poolconv.steps.syntax import Key, choice, source_name, spell, switch
@@ -43,9 +44,9 @@ if TYPE_CHECKING:
 KERNEL_LAYOUTS = ("oihw", "hwio", "ohwi")
 PAD_VALUES = {
     "zeros": "zeros",
+    "replicate": "copies of the edge pixels",
     "reflect": "the image's mirror image",
     "symmetric": "the image's mirror image, edge pixel included",
-    "replicate": "copies of the edge pixels",
     "circular": "pixels from the opposite edge",
 }
 _MOST_DECIMALS = 7
@@ -271,6 +272,8 @@ class Conv(SlidingStep):
     def variants(self, site: Site) -> Iterator[Variant]:
         import numpy as np
 
+        from poolconv.steps.bugs import other_orders
+
         kernel, turned = self._kernel_for(site.channels), {"flip_kernel": not self.flip_kernel}
         did = "turned the kernel by 180 degrees (true convolution)"
         did = "did not turn the kernel (cross-correlation)" if self.flip_kernel else did
@@ -289,10 +292,9 @@ class Conv(SlidingStep):
             did, remedy = f"mirrored the kernel {how}", "the kernel so mirrored"
             into = partial(Conv._rearranged, change=partial(np.flip, axis=axis))
             yield Variant("mirror-kernel", did, remedy, into=into, can_be_typed=is_typed)
-        for stored, read in permutations((*KERNEL_LAYOUTS, "iohw"), 2) if self.channels else ():
-            did, remedy = f"read weights in {stored} order as {read}", "the weights so read"
-            into = partial(Conv._rearranged, change=partial(_misread, stored, read))
-            yield Variant("kernel-layout", did, remedy, into=into, can_be_typed=False)
+        for cause, did, misread in other_orders() if self.channels else ():
+            into = partial(Conv._rearranged, change=misread)
+            yield Variant(cause, did, "the weights so read", into=into, can_be_typed=False)
         yield from self._window_variants(site, self.size, self.stride)
         for mode, values in PAD_VALUES.items():
             if mode != self.pad_mode:
@@ -312,15 +314,67 @@ class Conv(SlidingStep):
             for cause, kind, verb in ("wrap", Wrap, "wrap round"), ("clip", Quantize, "saturate"):
                 did = f"let the sums {verb} in 16 bits"
                 yield Variant(cause, did, "sums of that width", after=[kind("int16")], rank=1)
+            unsigned = [Wrap("uint32"), Quantize("int32")]
+            yield bug("wrap", "shifted the sums as if they had no sign", after=unsigned)
+        yield from self._bugs(site, kernel)
+        yield from self._bugs_at_edges(site)
 
-    def after_zero_point(self, site: Site) -> Iterator[Variant]:
-        rows, columns = self.axis(0, site.rows.length), self.axis(1, site.columns.length)
-        if any(sides := (rows.before, columns.before, rows.after, columns.after)):
-            first, did = Conv("1", padding=sides), "padded with 0, not with the zero point"
-            into, unpadded = (lambda step: [first, step]), {"padding": 0}
-            yield Variant(
-                "zero-point", did, "ours padded first", into=into, next_arguments=unpadded
+    def _bugs(self, site: Site, kernel: Kernel) -> Iterator[Variant]:
+        import numpy as np
+
+        from poolconv.steps import bugs
+
+        for cause, did, changed in bugs.of_weights(kernel.shape, kernel.is_whole):
+            yield bug(cause, did, into=partial(Conv._rearranged, change=changed))
+        for cause, did, changed in () if kernel.is_whole else bugs.of_printing():
+            into = partial(Conv._rearranged, change=changed)
+            yield bug(cause, did, arguments={"bias": changed(np.array(self.bias))}, into=into)
+        if self.groups > 1:
+            dense = partial(bugs.on_first_group, self.groups)
+            into = partial(Conv._rearranged, change=dense, groups=1)
+            yield bug("groups", "read the first group's channels for every group", into=into)
+        if any(self.bias):
+            for cause, did, changed in bugs.of_bias(site.channels // self.groups):
+                yield bug(cause, did, arguments={"bias": changed(np.array(self.bias))})
+        if any(self.bias) and site.following:
+            late = change(into=lambda step: step.shifted(Scale(shift=self.bias)))
+            yield bug(
+                "bias", "added the bias after the next step", arguments={"bias": 0}, next=late
             )
+
+    def _bugs_at_edges(self, site: Site) -> Iterator[Variant]:
+        top, left, bottom, right = self._sides(site)
+        if left or right:
+            did = "let each row run on into the next, in place of the padding at the sides"
+            rows, run_on = Sides(top, 0, bottom, 0), self.running_on(left, right)
+            for rest, first in (rows, run_on), (Sides(), [Conv("1", padding=rows), *run_on]):
+                yield bug("pad-mode", did, arguments={"padding": rest}, into=_behind(*first))
+        if top or left:
+            did, padding = "took row 0 and column 0 for padding", (top + 1, left + 1, bottom, right)
+            into = _behind(Conv("0,0;0,1"))
+            yield bug("padding", did, arguments={"padding": padding}, into=into)
+
+    def after_zero_point(self, site: Site, shift: Sequence[float]) -> Iterator[Variant]:
+        if any(sides := self._sides(site)):
+            did, into = "padded with 0, not with the zero point", _behind(Conv("1", padding=sides))
+            yield Variant(
+                "zero-point", did, "ours padded first", into=into, next=change({"padding": 0})
+            )
+        if self.channels and len(shift) == 1:
+            sums = self._kernel_for(site.channels).array().sum(axis=(1, 2, 3))
+            did = "took the input's zero point away, though their bias does that too"
+            yield bug("zero-point", did, next=change({"bias": sums * shift[0] + self.bias}))
+
+    @staticmethod
+    def running_on(left: int, right: int) -> list[Step]:
+        """Return steps that pad each row with the pixels that lie beside it in memory."""
+        from poolconv.steps.bugs import RunOn
+
+        return [Conv("1", padding=(0, left, 0, right), pad_mode="circular"), RunOn(left, right)]
+
+    def _sides(self, site: Site) -> Sides:
+        rows, columns = self.axis(0, site.rows.length), self.axis(1, site.columns.length)
+        return Sides(rows.before, columns.before, rows.after, columns.after)
 
     def reusable(self) -> Step:
         is_piped = len(self.files) == 1 and not os.path.isfile(self.files[0])
@@ -328,14 +382,15 @@ class Conv(SlidingStep):
             return self._rearranged(lambda weights: weights)[0]
         return self
 
-    def _rearranged(self, change: Callable[[Array], Array]) -> list[Step]:
+    def _rearranged(self, change: Callable[[Array], Array], **more: int) -> list[Step]:
         """Return it with its weights changed, as they are before any turning. A 2-D kernel is
         spelled out."""
         kernel = self._kernel_for(self.groups)
-        weights = change((kernel.turned() if self.flip_kernel else kernel).array())
+        weights = (kernel.turned() if self.flip_kernel else kernel).array()
+        is_divided = weights.ndim == 4 and kernel.divisor > 1
+        weights = change(weights / kernel.divisor if is_divided else weights)
         if weights.ndim == 4:
-            weights = weights if kernel.divisor == 1 else weights / kernel.divisor
-            return [self.replace(kernel=weights, kernel_layout="oihw", bias=self.bias)]
+            return [self.replace(kernel=weights, kernel_layout="oihw", bias=self.bias, **more)]
         divisor = f"/{kernel.divisor}" if kernel.divisor > 1 else ""
         rows = (",".join(f"{weight!r}{divisor}" for weight in row) for row in weights.tolist())
         return [self.replace(kernel=";".join(rows), size=None, sigma=None, normalize=False)]
@@ -368,11 +423,8 @@ class Conv(SlidingStep):
         return self._depthwise if self._depthwise and colours == self.groups else self.kernel
 
 
-def _misread(stored: str, read: str, weights: Array) -> Array:
-    """Return weights as they come out if they are stored in one order and read in another."""
-    lengths = dict(zip("oihw", weights.shape, strict=True))
-    flat = weights.transpose(["oihw".index(axis) for axis in stored]).ravel()
-    return flat.reshape([lengths[axis] for axis in read]).transpose(list(map(read.index, "oihw")))
+def _behind(*first: Step) -> Callable[[Step], list[Step]]:
+    return lambda step: [*first, step]
 
 
 def _misfit(kernel: Kernel, groups: int, shape: Shape, alpha: bool) -> str:

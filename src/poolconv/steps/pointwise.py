@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from poolconv.errors import PoolconvError, UsageError, choose, option
@@ -12,7 +12,7 @@ from poolconv.geometry import Axis, Shape
 from poolconv.spelling import number
 from poolconv.steps import syntax
 from poolconv.steps.flip import as_bgr
-from poolconv.steps.step import Arithmetic, Site, Step, Variant
+from poolconv.steps.step import Arithmetic, Site, Step, Variant, bug, change
 from poolconv.steps.syntax import Key, choice, source_name, spell
 
 if TYPE_CHECKING:
@@ -106,8 +106,12 @@ def added_relu(site: Site, is_in_a_layer: bool) -> Iterator[Variant]:
         yield Variant("activation", "added a ReLU", "a ReLU there", after=[relu], rank=2)
 
 
+def instead(steps: Sequence[Step]) -> Callable[[Step], Sequence[Step]]:
+    return lambda _: steps
+
+
 def _left_out(cause: str, what: object, **more: Any) -> Variant:
-    return Variant(cause, f"left out {what}", "that step dropped", into=lambda step: [], **more)
+    return Variant(cause, f"left out {what}", "that step dropped", into=instead([]), **more)
 
 
 class ChannelwiseStep(Step):
@@ -217,7 +221,8 @@ class Scale(_Linear):
         following = site.following
         if set(self.factor) == {1} and all(shift == math.floor(shift) for shift in self.shift):
             yield from self._as_zero_point(site)
-        yield _left_out("scale", self, next_arguments=following and following.unguarded())
+        unguarded = following and following.unguarded()
+        yield _left_out("scale", self, next=change(unguarded) if unguarded else None)
         if following and not any(self.shift):
             yield from following.after_scaling(self.arguments.get("factor", 1))
 
@@ -228,7 +233,7 @@ class Scale(_Linear):
         yield _left_out("zero-point", "the input's zero point")
         opposite = ",".join(str(-int(shift)) for shift in self.shift)
         yield self.setting("zero-point", "added the input's zero point", shift=opposite)
-        yield from site.following.after_zero_point(site)
+        yield from site.following.after_zero_point(site, self.shift)
 
 
 class Norm(_Linear):
@@ -318,6 +323,13 @@ class Norm(_Linear):
         if self.is_batch_norm:
             eps = 1e-5 if self.arguments.get("eps") == 1e-3 else 1e-3  # PyTorch's, and Keras's.
             yield self.setting("scale", "added another eps to the variance", eps=eps)
+            squares = [divisor**2 for divisor in self.divisor]
+            for did, mean, std in (
+                ("divided by the variance, not by its root", self.offset, squares),
+                ("left out the batch norm's mean", 0, self.divisor),
+            ):
+                steps = [Norm(mean=mean, std=std), Scale(self.factor, shift=self.shift)]
+                yield bug("scale", did, into=instead(steps))
         yield from as_bgr(site.channels, "went on", self.kind, rank=2)
         yield from added_relu(site, any(step.has_window for step in site.earlier))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from poolconv.errors import PoolconvError, UsageError, choose, option
@@ -12,8 +13,8 @@ from poolconv.geometry import Axis
 from poolconv.options import INTEGER_TYPES, ROUNDING_RULES
 from poolconv.spelling import number
 from poolconv.steps import syntax
-from poolconv.steps.pointwise import NUMBERS, ChannelwiseStep
-from poolconv.steps.step import Arithmetic, Site, Step, Variant
+from poolconv.steps.pointwise import NUMBERS, ChannelwiseStep, Scale, instead
+from poolconv.steps.step import Arithmetic, Site, Step, Variant, bug, change
 from poolconv.steps.syntax import Key, choice, source_name, spell
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ _ROUNDINGS = {
     "tflite": "rounded twice in fixed point, as TFLite and CMSIS-NN do",
 }
 _USUAL_TYPES = "uint8", "int8", "uint16", "int16"
+_SHORT_BITS = 7, 8, 15, 16  # Of a multiplier in a small register, with a sign or without.
 
 
 class Quantize(ChannelwiseStep):
@@ -158,13 +160,22 @@ class Quantize(ChannelwiseStep):
                 "zero-point", "subtracted the output's zero point", zero_point=opposite
             )
         low, high = _ends_of(self.rounds_to)
-        if (self.least, self.most) != (low, high):
+        if self.most != high:
+            yield self.setting("clip", f"did not saturate at {self.most}", max=high)
+        if self.least != low:
             yield self.setting("clip", "saturated only at the type's ends", min=low, max=high)
         if low:
             yield self.setting("clip", f"saturated at {-high}, not below", min=-high)
         if len(set(self.zero_point)) == 1 and (zero := int(self.zero_point[0])) > self.least:
             yield self.setting("activation", "added a ReLU", min=zero)
         yield from self._other_factors()
+        if other := {"int8": "uint8", "uint8": "int8"}.get(self.rounds_to):
+            moved = [Scale(shift=128), Wrap(self.rounds_to)]
+            yield bug("zero-point", f"wrote {other}, with a zero point 128 away", after=moved)
+
+    def shifted(self, shift: Step) -> list[Step]:
+        stored = Quantize(self.rounds_to, min=self.least, max=self.most)
+        return [self.replace(type="int64", min=None, max=None), shift, stored]
 
     def _other_factors(self) -> Iterator[Variant]:
         key, factors = ("scale", self.scale) if self.scale else ("multiplier", self.multiplier)
@@ -176,6 +187,11 @@ class Quantize(ChannelwiseStep):
             yield Variant(
                 "scale", f"used {word} the {key}, as a wrong shift does", f"that {key}", other
             )
+        for bits, half in product(_SHORT_BITS, (0, 0.5)) if self.multiplier else ():
+            parts = map(math.frexp, self.multiplier)
+            short = [math.ldexp(int(top * 2**bits + half), power - bits) for top, power in parts]
+            did = f"kept only {bits} bits of the multiplier"
+            yield bug("scale", did, arguments={"multiplier": short})
 
     def other_roundings(self, but: str | None = None) -> Iterator[Variant]:
         for rule, did in _ROUNDINGS.items():
@@ -188,9 +204,7 @@ class Quantize(ChannelwiseStep):
             did = _ROUNDINGS[rule] if rule == "tflite" else "multiplied in float32"
             arguments = {"multiplier": factor, "rounding": rule}
             remedy = "the factor as the multiplier" + ", and rounding=tflite" * (rule == "tflite")
-            yield Variant(
-                "rounding", did, remedy, into=lambda _: [], next_arguments=arguments, rank=1
-            )
+            yield Variant("rounding", did, remedy, into=instead([]), next=change(arguments), rank=1)
 
 
 class Wrap(Quantize):

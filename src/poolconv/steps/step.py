@@ -48,8 +48,9 @@ class Variant:
     """Another way to do a step. `check` reports it as "They `did`. With `remedy`, all agree."
 
     The step is made again with the new `arguments`, and `into` may turn that into other steps.
-    The steps in `after` then follow it, and the next step gets the `next_arguments`. Among variants
-    with one cause that give the same values, the one with the least `rank` is named.
+    The steps in `after` then follow it, and `next` is a change to the next step. Among variants
+    with one cause that give the same values, the one with the least `rank` is named. One that
+    `is_bug`, and no convention, is tried after those and never in a pair.
     """
 
     def __init__(
@@ -61,15 +62,26 @@ class Variant:
         *,
         into: Callable[[Any], Sequence[Step]] | None = None,
         after: Sequence[Step] = (),
-        next_arguments: Mapping[str, Any] | None = None,
+        next: Variant | None = None,
         resizes: bool = False,
         can_be_typed: bool = True,
+        is_bug: bool = False,
         rank: int = 0,
     ) -> None:
         self.cause, self.did, self.remedy = cause, did, remedy
         self.resizes, self.can_be_typed, self.rank = resizes, can_be_typed, rank
         self.arguments, self.into, self.after = arguments or {}, into, after
-        self.next_arguments = next_arguments
+        self.next, self.is_bug = next, is_bug
+
+
+def change(arguments: Mapping[str, Any] | None = None, **more: Any) -> Variant:
+    """Make the part of a variant that concerns the next step."""
+    return Variant("", "", "", arguments, **more)
+
+
+def bug(cause: str, did: str, **how: Any) -> Variant:
+    """Make a variant for a mistake in their code, which our options need not be able to spell."""
+    return Variant(cause, did, "the same in ours", **how, can_be_typed=False, is_bug=True)
 
 
 class Step(ABC):
@@ -173,9 +185,13 @@ class Step(ABC):
         """Give the variants of a step before it that only multiplies, by this."""
         return iter(())
 
-    def after_zero_point(self, site: Site) -> Iterator[Variant]:
-        """Give the variants of a step before it that takes a zero point away, and stands there."""
+    def after_zero_point(self, site: Site, shift: Sequence[float]) -> Iterator[Variant]:
+        """Give the variants of a step before it, at that site, that shifts a zero point away."""
         return iter(())
+
+    def shifted(self, shift: Step) -> list[Step]:
+        """Return steps that do this one, with a shift by a bias that came too late."""
+        return [self, shift]
 
     def setting(self, cause: str, did: str, *, resizes: bool = False, **arguments: Any) -> Variant:
         """Make a variant that only sets some of its keys."""

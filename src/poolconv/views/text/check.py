@@ -125,8 +125,6 @@ def _cause(cause: Cause, width: int) -> Iterator[Text | str]:
         yield printable(
             "  " + " ".join(f"--{name} {shlex.quote(text)}" for name, _, text in options)
         )
-    elif cause.spelled is None:
-        yield "No step or option of poolconv does that."
 
 
 def _steps(numbers: Sequence[int]) -> str:
