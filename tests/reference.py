@@ -258,11 +258,11 @@ def run(image, specs, opaque=None):
     return image
 
 
-def pixels_reaching_output(shape, specs):
-    """Follow each pixel's coordinates through the steps, as sets."""
+def paths_to_output(shape, specs):
+    """Follow each pixel's coordinates through the steps, and count the ways that they arrive."""
     sources = np.empty(shape[:2], object)
     for place in np.ndindex(sources.shape):
-        sources[place] = {place}
+        sources[place] = Counter([place])
     for kind, a in specs:
         if kind == "flip":
             sources = flip(sources, a["axis"])
@@ -275,6 +275,9 @@ def pixels_reaching_output(shape, specs):
             merged = np.empty((len(rows), len(columns)), object)
             for y, x in np.ndindex(merged.shape):
                 taps = [(r, c) for r in rows[y] for c in columns[x] if is_real(r, c)]
-                merged[y, x] = set().union(*(sources[tap] for tap in taps))
+                merged[y, x] = sum((sources[tap] for tap in taps), Counter())
             sources = merged
-    return set().union(*sources.ravel())
+    total = Counter()
+    for paths in sources.flat:
+        total.update(paths)
+    return total

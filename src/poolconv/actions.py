@@ -89,6 +89,15 @@ def plan_file(source: str, steps: Sequence[Step], options: Options) -> Plan:
         return plan_for(header, steps, options, "indices" if is_kept else "as asked")
 
 
+def draw_uses(plan: Plan, source: str, figure: str) -> None:
+    """Draw how often the plan uses each pixel of its input."""
+    from poolconv.views.figure.figure import Figure
+    from poolconv.views.figure.uses import uses_slide
+
+    _check_flat(plan.steps)
+    Figure(uses_slide(plan), inputs=_inputs(plan.steps, source)).save(figure)
+
+
 def explain_image(
     image: object,
     steps: Sequence[Step],

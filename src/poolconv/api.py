@@ -204,7 +204,7 @@ def figure(
 
     >>> from poolconv import Pool
     >>> figure([[1, 3, 2, 0], [4, 6, 1, 1]], Pool("max"))
-    <Figure: pool max,size=2,stride=2>
+    <Figure: Max pooling, 2x2 window, stride 2>
     """
     with _naming_keywords(figure):
         return draw_image(image, as_steps(steps), _with_layout(options, layout), alpha)

@@ -1,5 +1,6 @@
 """The errors that users see. Each message is one line: the cause, then the way out."""
 
+import errno
 import os
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -82,7 +83,9 @@ def context(
     except OSError as error:
         if isinstance(error, BrokenPipeError):
             raise
-        raise (kind or PoolconvError)(f"{label}: {error.strerror or error}") from error
+        is_bad_name = error.errno == errno.EINVAL and error.filename  # On Windows, as for a *.
+        fact = "no file has or can have this name" if is_bad_name else error.strerror or error
+        raise (kind or PoolconvError)(f"{label}: {fact}") from error
 
 
 def option(name: str, value: str = "") -> str:

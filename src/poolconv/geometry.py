@@ -4,6 +4,8 @@ A set of positions along an axis is held in one integer, in which bit `i` stands
 That keeps planning quick at any size, without NumPy.
 """
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 PAD_MODES = ("zeros", "reflect", "symmetric", "replicate", "circular")
@@ -54,6 +56,19 @@ class Mirror(NamedTuple):
 
     def turn(self, shape: Shape) -> Shape:
         return Shape(shape.width, shape.height, shape.channels) if self.transpose else shape
+
+
+class Uses(NamedTuple):
+    """How often pixels are used: the paths from one to output cells, in one channel. A pixel's
+    count is that of its row times that of its column."""
+
+    least: int
+    most: int
+    rows: list[int]
+    columns: list[int]
+
+    def __repr__(self) -> str:
+        return f"Uses(least={self.least}, most={self.most})"
 
 
 class Axis(NamedTuple):
@@ -167,6 +182,25 @@ class Axis(NamedTuple):
         cycle = wrapped(read << (-self.before % self.period), self.period)
         reflection = mirrored(cycle >> self.length, self.period - self.length)
         return cycle & ones(self.length) | reflection << (self.pad_mode == "reflect")
+
+    def uses(self, outputs: Sequence[int]) -> list[int]:
+        """Count the paths from each real pixel to the result, given those from each output.
+
+        A window adds its paths at its first tap and takes them away past its last. Running totals
+        then give every position's count, at a cost that does not grow with the window.
+        """
+        step = self.dilation if self.size > 1 else 1
+        totals = [0] * (len(self.extent) + step)
+        for start, paths in zip(range(0, len(totals), self.stride), outputs, strict=False):
+            totals[start] += paths
+            totals[start + self.size * step] -= paths
+        for first in range(step):
+            totals[first::step] = accumulate(totals[first::step])
+        real = totals[self.before : self.before + self.length]
+        for position in *range(-self.before, 0), *range(self.length, self.length + self.after):
+            if (source := self.source(position)) is not None:
+                real[source] += totals[self.before + position]
+        return real
 
     def has_empty_window(self) -> bool:
         """Whether some window lies wholly on padding."""

@@ -14,11 +14,11 @@ from poolconv.image.arrays import Array
 from poolconv.image.image import ArrayImage, Derived, Frame, Image, no_such_frame
 from poolconv.limits import Limits
 from poolconv.options import Options
-from poolconv.runtime.files import metadata_of_store, shown
+from poolconv.runtime.files import is_typed_rows, metadata_of_store, shown
 
 
 class Input:
-    """An open file or an array, and the images that it holds. Making one reads only headers.
+    """A file, an array or typed rows, and the images that it holds. Making one reads only headers.
 
     Use it in a `with`. `name` is what messages call it, and `files` are the paths that it reads.
     """
@@ -72,6 +72,8 @@ class Input:
     @property
     def notes(self) -> list[str]:
         """What reading has shown so far."""
+        if not self._readers:
+            return []
         notes, dropped = self._readers[0].notes, sorted(self._readers[0].dropped)
         return [*notes, f"not carried: {', '.join(dropped)}"] if dropped else notes
 
@@ -97,6 +99,11 @@ class Input:
         return [as_image(array, self.options.layout, alpha)[0]]
 
     def _open(self, path: str, twice: bool) -> list[Image]:
+        if is_typed_rows(path):
+            from poolconv.formats.text import typed_image
+
+            self.format, self.files = FORMATS["txt"], [path]
+            return [typed_image(path)]
         store = metadata_of_store(path)
         source = Source.open(store or path)
         try:

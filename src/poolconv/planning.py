@@ -10,7 +10,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, NamedTuple
 
 from poolconv.errors import PoolconvError, UsageError, context, option
-from poolconv.geometry import Axis, Loss, Mirror, Pair, Region, Shape, Sides, mirrored, ones
+from poolconv.geometry import Axis, Loss, Mirror, Pair, Region, Shape, Sides, Uses, mirrored, ones
 from poolconv.limits import Limits
 from poolconv.notebooks import mime_bundle
 from poolconv.runtime.process import cached_property
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from poolconv.placement import Placement
 
 SEARCH_DISTANCE = 4096
+_MOST_COUNTED = 2_000_000  # Rows and columns, of all the steps together, whose uses are counted.
 
 
 class Layer(NamedTuple):
@@ -100,6 +101,22 @@ class Plan:
     @property
     def unread(self) -> Loss:
         return self.region_read.loss
+
+    @cached_property
+    def uses(self) -> Uses | None:
+        """How often the input's pixels are used. None if the sides are too long to count along."""
+        axes = (axis for layer in self.layers for axis in (layer.rows, layer.columns))
+        if sum(len(axis.extent) for axis in axes) > _MOST_COUNTED:
+            return None
+        rows, columns = [1] * self.output.height, [1] * self.output.width
+        for layer in reversed(self.layers):
+            mirror = layer.step.mirror
+            if mirror.transpose:
+                rows, columns = columns, rows
+            rows = layer.rows.uses(rows[::-1] if mirror.rows else rows)
+            columns = layer.columns.uses(columns[::-1] if mirror.columns else columns)
+        least = 0 if self.unread_slices else min(rows) * min(columns)
+        return Uses(least, max(rows) * max(columns), rows, columns)
 
     @property
     def depth(self) -> int:

@@ -103,11 +103,25 @@ def test_in_int8(bug, cause):
     assert (bool(verdict), verdict.causes) == ((False, [cause]) if bug else (True, []))
 
 
-@pytest.mark.parametrize("theirs", [(X - 2.0) / 9 * 5 + 1, X / 3 * 5 + 1], ids=["root", "mean"])
-def test_a_batch_norm_that_was_folded_wrongly(theirs):
+@pytest.mark.parametrize(
+    ("theirs", "cause"),
+    [((X - 2.0) / 9 * 5 + 1, "scale"), *((X / 3 * 5 + bias, "bias") for bias in (1, 1 - 2, 0))],
+)
+def test_a_batch_norm_that_was_folded_wrongly(theirs, cause):
     names = "bn.weight", "bn.bias", "bn.running_mean", "bn.running_var"
     np.savez("bn.npz", **dict(zip(names, [[5.0], [1.0], [2.0], [9.0]], strict=True)))
-    assert check(X, Norm("bn.npz:bn", eps=0), theirs, layout="hwc").causes == ["scale"]
+    assert check(X, Norm("bn.npz:bn", eps=0), theirs, layout="hwc").causes == [cause]
+
+
+def test_bugs_behind_a_norm_and_in_folded_weights():
+    mean, std, slopes = np.arange(6), np.arange(6) + 50, np.array([1, 3, 0.5, 2])
+    steps = [Norm(mean=mean, std=std), conv(W, 0), Scale(slopes)]
+    x, folded, bias = (X - mean) / std, W * slopes[:, None, None, None], np.zeros(4)
+    for cause, theirs in {
+        "layout": sums(x, folded, bias, "input in CHW order"),
+        "kernel-layout": sums(x, folded.reshape(3, 3, 3, 4).transpose(3, 2, 0, 1), bias, None),
+    }.items():
+        assert check(X, steps, np.float32(theirs), layout="hwc").causes == [cause]
 
 
 def test_float32_in_text_is_known_even_where_a_digit_was_a_tie(cli):

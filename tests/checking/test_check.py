@@ -392,7 +392,7 @@ def test_a_real_layers_report_fits_a_screen_and_says_where(cli):
         "check duck.png --conv w.npy,padding=3 --layout hwc --expect theirs.npy"
     ).out
     assert "only along the edges (bottom)" in report
-    assert "channels 3, 7..9; rows 14..15; all 16 columns" in report
+    assert "channels 3, 7..9; rows 14..15." in report
     assert len(report.splitlines()) < 12
 
 

@@ -136,15 +136,18 @@ def test_alpha_matches_reference(seed, tiny_tiles):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_unread_pixels_match_reference(seed):
+def test_uses_and_unread_pixels_match_reference(seed):
     image, specs = random_case(seed)
     try:
-        unread = plan(image.shape, steps_of(specs)).unread
+        planned = plan(image.shape, steps_of(specs))
     except PoolconvError:
         assert reference.run(image, specs) is None
         return
-    read = reference.pixels_reaching_output(image.shape, specs)
-    height, width = image.shape[:2]
+    paths = reference.paths_to_output(image.shape, specs)
+    read, unread, uses, (height, width) = set(paths), planned.unread, planned.uses, image.shape[:2]
+    counts = [paths[place] for place in np.ndindex(height, width)]
+    assert counts == [down * across for down in uses.rows for across in uses.columns]
+    assert uses[:2] == (min(counts), max(counts))
     assert unread.pixels == height * width - len(read)
     if read:
         rows, columns = zip(*read, strict=True)

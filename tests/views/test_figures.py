@@ -99,7 +99,7 @@ def test_only_pixels_that_are_never_read_are_hatched():
 
 def test_an_average_shares_the_scale_of_its_input():
     before, after = drawn("grid4.txt", Pool("avg")).find("panel")
-    assert words(before, "tick") == words(after, "tick") == ["0", "9"]
+    assert not (before.find("scale") or after.find("scale"))  # Their numbers say it all.
     fills = [
         {text.text: cell.fill for text, cell in zip(p.find("number"), p.find("cell"), strict=True)}
         for p in (before, after)
@@ -113,10 +113,10 @@ def test_signed_values_get_a_signed_scale_and_a_caption():
     assert words(edges, "caption") == ["signed values from -900 to 900"]
     assert words(positive, "caption") == ["values from 0 to 900"]
     low, middle, high = words(edges, "tick")
-    assert (low, middle) == (f"-{high.replace('more', 'less')}", "0")
-    assert words(positive, "tick")[1:] == [middle, high]
-    darkest = [panel.find("picture")[0].pixels.min() for panel in (edges, positive)]
-    assert darkest == [0, 128]
+    assert (low, middle) == (high.replace(">= ", "<= -"), "0")
+    assert words(positive, "tick")[0] == "0"
+    zeros = [np.median(panel.find("picture")[0].pixels) for panel in (edges, positive)]
+    assert zeros == [128, 0]
 
 
 def test_a_dilated_window_marks_its_taps():
@@ -163,7 +163,7 @@ def test_a_sheet_numbers_its_channels_and_a_large_window_is_shaded():
     weights = np.random.default_rng(0).normal(size=(64, 3, 7, 7))
     slide = drawn(seeded(60, 60, 3), Conv(weights))
     assert words(slide, "channel") == list(map(str, range(64)))
-    assert [len(table.find("shade")) for table in slide.find("kernel")] == [49] * 3
+    assert [len(table.find("signed-tint")) for table in slide.find("kernel")] == [49] * 3
 
 
 def test_a_group_reads_only_its_own_channels():
@@ -271,7 +271,7 @@ def test_a_large_input_plays_a_sample_of_its_windows(cli):
 
 
 @posix_only
-def test_an_svg_keeps_a_hostile_name_as_text(cli):
+def test_an_svg_holds_only_shapes_and_text_whatever_a_file_is_called(cli):
     name = '<script>&"]]>\x1b\N{SNOWMAN}.txt'
     shutil.copy("grid4.txt", name)
     cli("conv grid7.txt --figure figure.svg --kernel", name)
@@ -279,7 +279,7 @@ def test_an_svg_keeps_a_hostile_name_as_text(cli):
     tags = {element.tag.partition("}")[2] for element in root.iter()}
     assert tags <= {"svg", "g", "rect", "text", "image", "polyline"}
     (heading,) = root.findall(".//*[@class='heading']")
-    assert heading.text == "conv " + name.replace("\x1b", "\\x1b")
+    assert heading.text == "Convolution, 4x4 kernel, stride 1"
     shown = [element.text for element in root.findall(".//*[@class='number']")]
     assert shown[:49] == Path("grid7.txt").read_text().split()
 
@@ -301,7 +301,7 @@ def test_an_explanation_marks_what_its_cell_depends_on(cli, saved):
 def test_an_explanation_shows_its_channel_however_many_there_are(saved):
     conv = Conv(np.ones((300, 1, 1, 1)))
     poolconv.explain(seeded(50, 50), conv, 0, 0, channel=299, figure="why.svg")
-    assert words(saved[0], "channel")[-1] == "299"
+    assert words(saved[0], "channel")[-1] == "channel 299"
     assert len(marks(saved[0], "result")) == 1
 
 
@@ -383,12 +383,13 @@ def test_a_figure_shows_itself_in_a_notebook():
     figure = poolconv.figure([[1, 2], [3, 4]], Pool("min"))
     figure.save("figure.png")
     assert figure._repr_png_() == Path("figure.png").read_bytes()
-    assert repr(figure) == "<Figure: pool min,size=2,stride=2>"
+    assert repr(figure) == "<Figure: Min pooling, 2x2 window, stride 2>"
 
 
 def test_values_that_share_their_first_digits_are_told_apart():
     before, _ = drawn([[1000.079, 1000.005], [1000.008, 1000.097]], Pool()).find("panel")
     assert numbers(before) == "1000.079 1000.005 1000.008 1000.097"
+    before, _ = drawn(np.tile([1000.005, 1000.097], (50, 25)), Pool()).find("panel")
     assert words(before, "caption") == ["values from 1000.005 to 1000.097"]
     assert len(set(words(before, "tick"))) == 2
 
@@ -403,3 +404,73 @@ def test_a_check_says_that_it_rounded(saved):
     Image.new("L", (1, 1), 2).save("theirs.png")
     poolconv.check([[1, 2]], Pool("avg", (1, 2)), "theirs.png", figure="check.png")
     assert "1 rounded" in " ".join(words(saved[0], "finding"))
+
+
+@pytest.mark.parametrize(
+    ("step", "heading", "note"),
+    [
+        (Pool(), "Max pooling, 2x2 window, stride 2", "Output size: floor((7 - 2) / 2) + 1 = 3"),
+        (
+            Conv("sobel-x", stride=(1, 2), padding=1),
+            "Convolution, 3x3 sobel-x kernel, stride 2x1, padding 1",
+            "Width: floor((7 + 1 + 1 - 3) / 2) + 1 = 4; height: floor((7 + 1 + 1 - 3) / 1) + 1 = 7",
+        ),
+        (
+            Pool("avg", "global"),
+            "Global average pooling",
+            "Output size: floor((7 - 7) / 7) + 1 = 1",
+        ),
+        (Activation("leaky-relu"), "Leaky ReLU, slope 0.01", None),
+        (Scale(2, shift=1), "Multiply by 2, then add 1", None),
+        (Flip("vertical"), "Vertical flip", None),
+    ],
+    ids=str,
+)
+def test_a_title_is_in_words_with_the_size_worked_out(step, heading, note):
+    slide = drawn("grid7.txt", step)
+    assert words(slide, "heading") + words(slide, "note") == [heading, *filter(None, [note])]
+
+
+def test_a_turned_kernel_is_shown_before_and_after():
+    slide = drawn("grid4.txt", Conv("1,2;3,4", flip_kernel=True))
+    assert list(map(numbers, slide.find("kernel"))) == ["1 2 3 4", "4 3 2 1", "4 3 2 1"]
+    assert (len(marks(slide, "times")), words(slide, "sign")) == (1, ["="])
+    assert "multiply cell by cell" in words(slide, "meaning")
+
+
+def test_a_small_array_of_channels_is_grids_of_numbers():
+    image = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
+    before, _ = drawn(image, Pool(), layout="hwc").find("panel")
+    assert numbers(before).split() == [str(n) for n in image.transpose(2, 0, 1).flat]
+
+
+def test_a_window_has_the_shades_of_its_photo():
+    slide = drawn(HARBOUR, Pool("avg", 16))
+    row, column = (16 * int(n.strip(",")) for n in words(slide, "place")[0].split()[1::2])
+    pixels = np.asarray(Image.open(HARBOUR))[row : row + 16, column : column + 16].reshape(-1, 3)
+    (window,) = slide.find("samples")
+    assert [cell.fill for cell in window.find("cell")] == [f"#{p.tobytes().hex()}" for p in pixels]
+    assert not any("weights" in meaning for meaning in words(slide, "meaning"))
+
+
+@pytest.mark.parametrize(
+    "image", [HARBOUR, SAMPLES / "duck.png", "grid7.txt"], ids=os.path.basename
+)
+def test_a_chain_fills_the_slide_and_its_pool_shrinks(image):
+    slide = drawn(image, [Conv("sobel-x", padding=1), Activation("relu"), Pool()])
+    widths = []
+    for panel in slide.find("panel"):
+        boxes = [item.box for item in panel.find("picture") or panel.find("cell")]
+        widths.append(max(box.right for box in boxes) - min(box.left for box in boxes))
+    assert min(widths[:3]) > 330 and widths[3] <= 0.51 * widths[2]
+
+
+def test_the_map_of_uses(cli, saved):
+    cli("plan 5x3 --conv size=3x1,stride=2x1 --figure uses.png")
+    cli("plan 901x800 --pool max,size=3,stride=2 --figure large.svg")
+    assert words(saved[0], "heading") == ["Each input pixel is used 1 to 2 times"]
+    assert numbers(saved[0]) == " ".join(["1 1 2 1 1"] * 3)
+    whole, corner = saved[1].find("panel")
+    assert "never read: 901 pixels (1 bottom)" in " ".join(words(whole, "caption"))
+    assert numbers(corner).split()[24:29] == ["2", "2", "4", "2", "4"]
+    assert "too many" in cli.refuses("plan 3000000x2 --pool max --figure uses.png", status=1)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from poolconv.errors import UsageError, excerpt
 from poolconv.formats.registry import BY_SUFFIX, UNSUPPORTED, Format, suffix_of
-from poolconv.runtime.files import ancestry, check_not_inputs, identity, is_folder
+from poolconv.runtime.files import ancestry, as_the_disk_sees, check_not_inputs, identity, is_folder
 
 
 class Found(NamedTuple):
@@ -21,14 +21,17 @@ class Found(NamedTuple):
 
 
 def split_list(data: bytes, null: bool) -> list[str]:
-    if null:
-        return [os.fsdecode(name) for name in data.split(b"\0") if name]
     from json import detect_encoding
 
     try:
-        text = data.decode(detect_encoding(data), "surrogateescape")
+        if null:
+            return [os.fsdecode(name) for name in data.split(b"\0") if name]
+        text = data.decode(detect_encoding(data), sys.getfilesystemencodeerrors())
     except UnicodeError:
-        raise UsageError("the list of files is not text; if its names end in NUL, add -0") from None
+        raise UsageError(
+            "the list of files is not UTF-8 text; save it as that (in cmd, run chcp 65001 first), "
+            "or add -0 if its names end in NUL"
+        ) from None
     if "\0" in text:
         raise UsageError("the list of files holds NUL characters; add -0")
     return [name for name in re.split("[\r\n]", text) if name]
@@ -64,6 +67,8 @@ class Discovery:
         self.passed_over["listed folders"] += len(outside or paths) - len(files)
         escaping = {path for path in files if Path(path).anchor or os.pardir in Path(path).parts}
         folders = {os.path.dirname(os.path.abspath(path)) for path in escaping}
+        if len({os.path.splitdrive(folder)[0].lower() for folder in folders}) > 1:
+            raise UsageError("the listed files lie on several drives; run once for each drive")
         shared = os.path.commonpath(list(folders)) if folders else ""
         for path in files:
             name = os.path.relpath(path, shared) if path in escaping else os.path.normpath(path)
@@ -157,7 +162,7 @@ def pair(
     real_folder = cache(os.path.realpath)
     for source, name in found:
         entry = Entry(source, os.path.join(folder, format.rename(name) if format else name))
-        first = claimed.setdefault(_as_the_disk_sees(entry.output, real_folder), entry)
+        first = claimed.setdefault(as_the_disk_sees(entry.output, real_folder), entry)
         if first is entry:
             (own if shard.takes(name) else others).append(entry)
         elif os.path.abspath(first.source) != os.path.abspath(source):
@@ -171,10 +176,3 @@ def pair(
         (entry.output for entry in every), [*(entry.source for entry in every), *also_read]
     )
     return own, others
-
-
-def _as_the_disk_sees(path: str, real_folder: Callable[[str], str]) -> str:
-    """Where a write to this path would land, through any links."""
-    folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
-    path = os.path.join(real_folder(folder), name)
-    return path.casefold() if sys.platform in ("win32", "darwin") else path

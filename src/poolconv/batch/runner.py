@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from poolconv.batch.discovery import Entry
-from poolconv.errors import describe
+from poolconv.errors import PoolconvError, describe
 from poolconv.formats.registry import output_format
 from poolconv.geometry import Loss, Shape
 from poolconv.inputs import Input
@@ -19,7 +19,7 @@ from poolconv.options import Options
 from poolconv.output.choice import output_for
 from poolconv.output.report import Report
 from poolconv.output.writing import reads_twice
-from poolconv.runtime.files import Destination, is_finished, remove
+from poolconv.runtime.files import Destination, is_finished, is_typed_rows, remove
 from poolconv.runtime.process import computing
 from poolconv.runtime.threads import ordered_map, thread_count
 from poolconv.steps import Step
@@ -87,7 +87,12 @@ class Batch(NamedTuple):
             from poolconv.runtime.workers import process_map
 
             large = []
-            with closing(process_map(self._attempt, entries, self.threads)) as reports:
+            with (
+                _swept(entries) as mark,
+                closing(
+                    process_map(partial(self._attempt, mark=mark), entries, self.threads)
+                ) as reports,
+            ):
                 for entry, report in zip(entries, reports, strict=True):
                     if report:
                         yield report
@@ -102,23 +107,17 @@ class Batch(NamedTuple):
     def _on(self, address: str, entries: Sequence[Entry]) -> Iterator[Report]:
         """Run on a cluster. What may be skipped or replaced is settled first, because a task whose
         worker dies is done again, and would take its own output for an earlier one."""
-        from glob import escape, glob
-
         from poolconv.runtime.workers import cluster_map
 
-        mark, tasks = os.urandom(4).hex(), []
-        for entry in entries:
-            if (destination := self._destination(entry)) is None:
-                yield Report(*entry, "skipped")
-            else:
-                may_replace = destination.replace or not os.path.lexists(entry.output)
-                tasks.append((entry, destination._replace(replace=may_replace, mark=mark)))
-        try:
+        with _swept(entries, always=True) as mark:
+            tasks = []
+            for entry in entries:
+                if (destination := self._destination(entry, mark)) is None:
+                    yield Report(*entry, "skipped")
+                else:
+                    may_replace = destination.replace or not os.path.lexists(entry.output)
+                    tasks.append((entry, destination._replace(replace=may_replace)))
             yield from cluster_map(partial(self._remotely, os.getcwd()), tasks, address)
-        finally:
-            for folder in {os.path.dirname(os.path.realpath(entry.output)) for entry, _ in tasks}:
-                for path in glob(os.path.join(escape(folder), f".poolconv-{mark}*.part")):
-                    remove(path)
 
     def _remotely(self, folder: str, task: tuple[Entry, Destination]) -> Report:
         """A worker has another current folder, but the report keeps the files' own names."""
@@ -132,24 +131,26 @@ class Batch(NamedTuple):
         )
         return report._replace(input=entry.source, output=entry.output, error=error)
 
-    def _destination(self, entry: Entry) -> Destination | None:
+    def _destination(self, entry: Entry, mark: str) -> Destination | None:
         """Return None if the entry is to be skipped."""
         if self.skip_existing and is_finished(entry.output):
             return None
         may_replace = self.overwrite or self.skip_existing  # What is not skipped is empty.
-        return Destination(entry.output, may_replace, make_folders=True)
+        return Destination(entry.output, may_replace, make_folders=True, mark=mark)
 
     def _uses_workers(self, entries: Sequence[Entry]) -> bool:
         return self.threads > 1 and len(entries) >= MANY_FILES
 
-    def _attempt(self, entry: Entry, budget: Budget | None = None) -> Report | None:
-        if (destination := self._destination(entry)) is None:
+    def _attempt(self, entry: Entry, budget: Budget | None = None, mark: str = "") -> Report | None:
+        if (destination := self._destination(entry, mark)) is None:
             return Report(*entry, "skipped")
         return self._write(entry.source, destination, budget)
 
     def _write(self, source: str, destination: Destination, budget: Budget | None) -> Report | None:
         """With no budget to draw on, a file too large for one thread's share is left undone."""
         try:
+            if is_typed_rows(source):
+                raise PoolconvError(f"{source}: no such file, and typed rows cannot join a batch")
             format = output_format(None, self.options.format)
             with Input(
                 source, self.options, twice=reads_twice(self.steps, self.options, format)
@@ -161,6 +162,23 @@ class Batch(NamedTuple):
                     return output.write(threads)
         except Exception as error:
             return Report(source, destination.path, "failed", describe(error, source))
+
+
+@contextmanager
+def _swept(entries: Sequence[Entry], *, always: bool = False) -> Iterator[str]:
+    """Give a mark for the names of unfinished files, and remove any such files if the work fails.
+    A worker that was killed cannot do that, and on Windows, to stop one is to kill it."""
+    mark, has_failed = os.urandom(4).hex(), True
+    try:
+        yield mark
+        has_failed = False
+    finally:
+        if has_failed or always:
+            from glob import escape, glob
+
+            for folder in {os.path.dirname(os.path.realpath(entry.output)) for entry in entries}:
+                for path in glob(os.path.join(escape(folder), f".poolconv-{mark}*.part")):
+                    remove(path)
 
 
 @dataclass

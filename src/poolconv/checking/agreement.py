@@ -162,7 +162,7 @@ def _with_bounds(result: Result, unit: float) -> Computed:
     values = error_bounds.as_floats(start.values)
     terms = 0  # Of the conv just before, into whose weights and bias a norm may have been folded.
     for step, shape, output, rows, columns, *_ in layers[exact:]:
-        terms *= step.can_be_folded
+        terms *= step.slopes is not None
         own = unit + error_bounds.drift(terms) / 4
         terms = step.weight_count // (output.channels if step.mixes_channels else 1) or terms
         shape = shape._replace(channels=error_bounds.with_bounds(values).channels)

@@ -18,6 +18,7 @@ from poolconv.errors import UsageError, context, excerpt
 from poolconv.formats.npy import count_axes
 from poolconv.formats.registry import BY_SUFFIX, Format, suffix_of
 from poolconv.formats.source import Source
+from poolconv.formats.text import split_typed
 from poolconv.geometry import Shape
 from poolconv.image.arrays import Array
 from poolconv.image.header import Header
@@ -240,7 +241,7 @@ def _is_typed(text: str) -> bool:
 
 
 def _typed(text: str) -> tuple[Array, Array | None]:
-    grid = grids.split_grid(re.sub(r"\s/\s", ";", text), typed=True)
+    grid = split_typed(text)
     ratios = [[grids.parse_number(cell, row.place) for cell in row.cells] for row in grid.rows]
     values = np.array([[top if low == 1 else top / low for top, low in row] for row in ratios])
     return (

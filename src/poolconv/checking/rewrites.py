@@ -3,9 +3,9 @@
 Each step gives its own variants. Those of reading the input and storing the result are here.
 """
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,9 +14,10 @@ import numpy as np
 from poolconv.checking.expected import MOST_REORDERED
 from poolconv.errors import PoolconvError
 from poolconv.image.arrays import Array
-from poolconv.image.image import ArrayImage
 from poolconv.inputs import Input
+from poolconv.options import Options
 from poolconv.planning import Plan
+from poolconv.result import Result
 from poolconv.steps import Activation, Conv, Flip, Quantize, Scale, Step
 from poolconv.steps.flip import as_bgr
 from poolconv.steps.quantize import Wrap, other_ways_to_store
@@ -145,20 +146,18 @@ def _of_reading(plan: Plan, dtype: str) -> Iterator[Variant]:
     yield from _other_ranges("input")[: 1 if plan.steps[:1] == [Scale("1/255")] else 2]
 
 
-def misread(input: Input) -> Iterator[tuple[Variant, Input]]:
-    """Give the input as it looks if its axes are stored in one order, and read in the other."""
-    image = input.images[0]
-    height, width, channels = image.header.shape
-    if input.frames != 1 or channels == 1 or height * width * channels > MOST_REORDERED:
+def misread(result: Result) -> Iterator[tuple[Variant, Input]]:
+    """Give a result as the next step sees it, if that takes its axes in the other order."""
+    height, width, channels = shape = result.plan.output
+    if result.header.frames != 1 or channels == 1 or math.prod(shape) > MOST_REORDERED:
         return
-    pixels = image.array()
+    (pixels,) = result.after(len(result.plan.layers)).array()
     for orders, scrambled in {
-        "HWC order as CHW": np.moveaxis(pixels.reshape(1, channels, height, width), 1, 3),
-        "CHW order as HWC": np.moveaxis(pixels, 3, 1).reshape(pixels.shape),
+        "HWC, but read it as CHW": np.moveaxis(pixels.reshape(channels, height, width), 0, 2),
+        "CHW, but read it as HWC": np.moveaxis(pixels, 2, 0).reshape(shape),
     }.items():
-        other = copy(input)
-        other.images = [ArrayImage(image.header, scrambled.copy)]
-        yield bug("layout", f"read an input in {orders}"), other
+        input = Input(scrambled, Options(layout="hwc"), alpha=False)
+        yield bug("layout", f"stored the input as {orders}"), input
 
 
 def _of_storing(plan: Plan, their_type: str | None) -> Iterator[Variant]:

@@ -5,6 +5,7 @@ that changed any value, it is then named as one more cause.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, combinations
 from typing import NamedTuple
 
@@ -115,12 +116,20 @@ class Search:
         return None
 
     def _misread_input(self) -> Cause | None:
-        """No step can scramble the input, so this tries ours on a scrambled copy."""
-        layout = self._expected.layout
-        for variant, input in misread(self._input):
-            trial = Trial(input, self._steps, self._expected, self._tolerance, lenient=True)
-            if not trial.first_difference(layout):
-                return self._cause((Rewrite(variant, {}),), list(self._steps), trial, layout)
+        """No step can scramble the input, so this tries ours on a scrambled copy: of the file's
+        pixels, and of what the first window is given."""
+        steps, layout = list(self._steps), self._expected.layout
+        first_window = next((index for index, step in enumerate(steps) if step.has_window), 0)
+        for done in sorted({0, first_window}):
+            for variant, input in misread(results_of(self._input, steps[:done], "float64")[0]):
+                with suppress(PoolconvError):
+                    trial = Trial(
+                        input, steps[done:], self._expected, self._tolerance, lenient=True
+                    )
+                    if self._expected.fits(trial.sizes, layout) and not trial.first_difference(
+                        layout
+                    ):
+                        return self._cause((Rewrite(variant, {}),), steps, trial, layout)
         return None
 
     def _pairs(self, rewrites: list[Rewrite]) -> Iterator[tuple[Rewrite, ...]]:

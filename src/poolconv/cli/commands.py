@@ -17,31 +17,34 @@ def poolconv() -> None:
     \b
       poolconv pool sample_images/duck.png --size 2 --stride 2
 
-    Sizes are WIDTHxHEIGHT; one number means both.
+    An INPUT is a file, a folder, - for standard input, or typed rows such as "1,3;2,4". Sizes are
+    WIDTHxHEIGHT; one number means both.
     """
 
 
-@poolconv.command(cls=OneStepCommand, params=[*parameters.RUNNING])
+@poolconv.command(cls=OneStepCommand, sections=parameters.RUNNING)
 def conv(**values: Any) -> int:
     """Slide a kernel over images.
 
     \b
+      poolconv conv "1,2,3;4,5,6" --kernel "1,0;0,1"
       poolconv conv sample_images/duck.png --kernel sobel-x --padding same -o edges.png
     """
     return _run("conv", values)
 
 
-@poolconv.command(cls=OneStepCommand, params=[*parameters.RUNNING])
+@poolconv.command(cls=OneStepCommand, sections=parameters.RUNNING)
 def pool(**values: Any) -> int:
     """Reduce each window to one value.
 
     \b
+      poolconv pool "1,3;2,4"
       poolconv pool sample_images/duck.png --size 3 --stride 2 --show
     """
     return _run("pool", values)
 
 
-@poolconv.command(cls=OneStepCommand, params=[*parameters.RUNNING])
+@poolconv.command(cls=OneStepCommand, sections=parameters.RUNNING)
 def flip(**values: Any) -> int:
     """Mirror images.
 
@@ -51,7 +54,7 @@ def flip(**values: Any) -> int:
     return _run("flip", values)
 
 
-@poolconv.command(cls=ManyStepsCommand, params=[*parameters.RUNNING])
+@poolconv.command(cls=ManyStepsCommand, sections=parameters.RUNNING)
 def run(**values: Any) -> int:
     """Take images through several steps, in the order given.
 
@@ -61,7 +64,7 @@ def run(**values: Any) -> int:
     return _run("run", values)
 
 
-@poolconv.command(cls=ManyStepsCommand, params=[*parameters.PLANNING])
+@poolconv.command(cls=ManyStepsCommand, sections=parameters.PLANNING)
 def plan(**values: Any) -> None:
     """Work out sizes and losses, reading no pixels.
 
@@ -75,7 +78,7 @@ def plan(**values: Any) -> None:
     print_plan(take_options(values), **values)
 
 
-@poolconv.command(cls=ManyStepsCommand, params=[*parameters.EXPLAINING])
+@poolconv.command(cls=ManyStepsCommand, sections=parameters.EXPLAINING)
 def explain(**values: Any) -> None:
     """Show the arithmetic behind one output cell.
 
@@ -87,7 +90,7 @@ def explain(**values: Any) -> None:
     print_explanation(take_options(values), **values)
 
 
-@poolconv.command(cls=ManyStepsCommand, params=[*parameters.CHECKING])
+@poolconv.command(cls=ManyStepsCommand, sections=parameters.CHECKING)
 def check(**values: Any) -> int:
     """Compare with someone else's result, and say why it differs.
 
@@ -99,8 +102,7 @@ def check(**values: Any) -> int:
     return print_check(take_options(values), **values)
 
 
-@poolconv.command(cls=Command)
-@click.argument("file", required=False)
+@poolconv.command(cls=Command, sections=parameters.LISTING)
 def kernels(file: str | None) -> None:
     """List the named kernels, or the tensors in a .safetensors or .npz FILE.
 

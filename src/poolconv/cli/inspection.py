@@ -1,6 +1,7 @@
 """`plan`, `explain` and `check`: the commands that write no result."""
 
 import os
+import re
 
 from poolconv.cli.parameters import check_not_empty
 from poolconv.cli.printing import FAILED, Printer
@@ -8,22 +9,33 @@ from poolconv.errors import PoolconvError, UsageError
 from poolconv.options import Options
 from poolconv.output.report import Report, size_json
 from poolconv.planning import Plan, lossless_sizes, plan, smallest_input
-from poolconv.runtime.files import STANDARD, metadata_of_store
+from poolconv.runtime.files import STANDARD, is_typed_rows, metadata_of_store
 from poolconv.steps import Step
 from poolconv.steps.syntax import parse_shape
 from poolconv.views import phrases
 
 
-def print_plan(options: Options, source: str, steps: list[Step], json: bool) -> None:
+def print_plan(
+    options: Options, source: str, steps: list[Step], json: bool, figure: str | None
+) -> None:
+    check_not_empty(figure)
     try:
         planned = _plan(source, steps, options)
+        if figure:
+            from poolconv.actions import draw_uses
+
+            draw_uses(planned, source, figure)
     except PoolconvError as error:
         if json and not isinstance(error, UsageError):
             Printer().record(Report(source, None, "failed", str(error)).as_json())
         raise
     if json:
         nearest = [size_json(size) for size in lossless_sizes(steps, planned.input) if size]
-        extra = {"smallest_input": size_json(smallest_input(steps)), "lossless_sizes": nearest}
+        extra = {
+            "smallest_input": size_json(smallest_input(steps)),
+            "lossless_sizes": nearest,
+            "uses": planned.uses and {"least": planned.uses.least, "most": planned.uses.most},
+        }
         report = Report(source, None, "planned", plan=planned, notes=phrases.likely_slips(steps))
         Printer().record(report.as_json() | extra)
     else:
@@ -35,7 +47,8 @@ def print_plan(options: Options, source: str, steps: list[Step], json: bool) -> 
 def _plan(source: str, steps: list[Step], options: Options) -> Plan:
     shape = None if os.path.isfile(source) or metadata_of_store(source) else parse_shape(source)
     if shape is None:
-        if source != "-" and not os.path.exists(source):
+        is_grid = is_typed_rows(source) and not re.fullmatch(r"\W*\d+(\W+\d+){1,2}\W*", source)
+        if not (source == STANDARD or os.path.exists(source) or is_grid):  # "224,224" is a slip.
             raise PoolconvError(f"{source} is neither a size, such as 224x224x3, nor a file")
         from poolconv.actions import plan_file
 

@@ -39,9 +39,13 @@ def run(arguments: Sequence[str]) -> int:
         return INTERRUPTED
     except SystemExit as leaving:
         return int(leaving.code or 0)
-    except (printing.ClosedPipeError, BrokenPipeError):
+    except printing.ClosedPipeError:
         return CLOSED_PIPE
     except OSError as error:
+        from poolconv.runtime.files import is_closed_pipe
+
+        if isinstance(error, BrokenPipeError) or is_closed_pipe(error):
+            return CLOSED_PIPE
         return _fail(f"cannot write the report: {error.strerror or error}", FAILED)
     except Exception as error:
         return _fail(describe(error, "error"), FAILED)

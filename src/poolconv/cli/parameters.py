@@ -1,8 +1,10 @@
 """What commands take: the options that they share, each declared once, and the steps, in their
 order and their two spellings."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
+from itertools import chain, pairwise
 from typing import Any
 
 import click
@@ -14,12 +16,36 @@ from poolconv.steps import STEPS, Step
 from poolconv.steps.syntax import Key
 
 PATH = click.Path(readable=False, allow_dash=True)  # Checked later, so one bad file stops no batch.
+_WIDEST_OPTION = 26
+
+
+Sections = Mapping[str, Sequence[click.Parameter]]  # By their headings in the help.
 
 
 class Command(click.Command):
+    def __init__(self, name: str, sections: Sections, **settings: Any) -> None:
+        super().__init__(name, **settings)
+        self.params, self._sections = [*chain(*sections.values())], sections
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, parameters in self._sections.items():
+            options = (one for one in parameters if isinstance(one, click.Option))
+            if records := [record for one in options if (record := one.get_help_record(ctx))]:
+                with formatter.section(heading):
+                    formatter.write_dl(records, col_max=_WIDEST_OPTION)
+
+    def _with_rows_marked(self, args: list[str]) -> list[str]:
+        """Rows that begin with a negative number are no option. A space in front tells Click so."""
+        options = (one for one in self.params if isinstance(one, click.Option) and not one.is_flag)
+        valued = {"--", *(name for option in options for name in option.opts)}
+        return [
+            f" {given}" if re.match(r"-[\d.]+[\s,;/]", given) and before not in valued else given
+            for before, given in pairwise(["", *args])
+        ]
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, args)
+            return super().parse_args(ctx, self._with_rows_marked(args))
         except click.NoSuchOption as error:  # Click's own suggestions can be far-fetched.
             name = error.option_name.removeprefix("--")
             check_built(f"{self.name} key", name)
@@ -44,9 +70,9 @@ class Command(click.Command):
 class OneStepCommand(Command):
     """`conv`, `pool` and `flip`: the step's keys are options. The callback gets `steps`."""
 
-    def __init__(self, name: str, params: list[click.Parameter], **settings: Any) -> None:
+    def __init__(self, name: str, sections: Sections, **settings: Any) -> None:
         own = [_as_click_option(option) for option in STEPS[name].keys]
-        super().__init__(name, params=[*own, *params], **settings)
+        super().__init__(name, {"The step": own, **sections}, **settings)
 
     def invoke(self, ctx: click.Context) -> Any:
         kind = str(self.name)
@@ -60,11 +86,12 @@ class OneStepCommand(Command):
 class ManyStepsCommand(Command):
     """Steps are options, in command-line order. The callback gets `steps`."""
 
-    def __init__(self, name: str, params: list[click.Parameter], **settings: Any) -> None:
-        super().__init__(name, params=[*map(_step_option, STEPS), *params], **settings)
+    def __init__(self, name: str, sections: Sections, **settings: Any) -> None:
+        super().__init__(name, {"Steps": [*map(_step_option, STEPS)], **sections}, **settings)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        rest = super().parse_args(ctx, list(args))
+        args = self._with_rows_marked(args)
+        rest = super().parse_args(ctx, args)
         # The values keep the order within one option. Only the parser knows it among them all.
         *_, order = self.make_parser(ctx).parse_args(args)
         ctx.meta["order"] = [parameter.name for parameter in order if parameter.name in STEPS]
@@ -154,20 +181,22 @@ def _figure(what: str) -> click.Option:
 
 JSON = _flag("--json", help="Print one line of JSON for each input, in place of the table.")
 STRICT = _flag("--strict", help="Fail, before writing, if any pixel would be dropped.")
+JOBS = _valued("-j", "--jobs", metavar="N", type=int, help="Threads. Default: one for each CPU.")
+SOURCE = click.Argument(["source"], type=PATH, metavar="INPUT")
 
 READING = [
     _flag("--gray", help="Convert to grey first."),
     _valued("--frame", metavar="N", type=int, help="Take one frame or page, counting from 0."),
-    _valued(
-        "--nodata", metavar="V|none", help="The value of missing samples. Default: the file's."
-    ),
-    _choice("palette", "How to read a palette picture. Default: indices for mode and flips."),
     _valued(
         "--layout",
         metavar="AXES",
         help="Axes of NPY arrays, in and out: hwc, chw, or letters from tzcyx, such as zyx.",
         shell_complete=completing(LAYOUTS),
     ),
+    _valued(
+        "--nodata", metavar="V|none", help="The value of missing samples. Default: the file's."
+    ),
+    _choice("palette", "How to read a palette picture. Default: indices for mode and flips."),
     _choice("alpha", "Whether alpha weighs the colours (default) or is a plain channel."),
     _valued(
         "--max-pixels",
@@ -177,85 +206,103 @@ READING = [
     ),
 ]
 
-JOBS = _valued("-j", "--jobs", metavar="N", type=int, help="Threads. Default: one for each CPU.")
+RUNNING: Sections = {
+    "Input": [click.Argument(["inputs"], nargs=-1, type=PATH, metavar="INPUT...")],
+    "Output": [
+        _valued(
+            "-o",
+            "--output",
+            metavar="PATH",
+            type=PATH,
+            help="A file, a folder, or - for standard output. Default: NAME.COMMAND.EXT.",
+        ),
+        _valued(
+            "--format",
+            metavar="NAME",
+            help="png, jpeg, tiff, zarr, npy, ... Default: by the output's suffix, or the input's.",
+        ),
+        _flag("--overwrite", help="Replace a Zarr store, or files whose names poolconv chose."),
+        _choice("dtype", "The output's type: uint8, int16, float32, ...", "TYPE"),
+        _choice("range", "How values map into that type. signed: zero is mid-grey."),
+        _valued(
+            "--quality",
+            metavar="1-100",
+            type=int,
+            help="For JPEG (default 95), WebP and AVIF (default lossless).",
+        ),
+        _choice("compression", "Default: fast."),
+        _valued(
+            "--levels",
+            metavar="N|auto",
+            help="Write a pyramid: the input and N ever smaller pools.",
+        ),
+        _flag("--dry-run", help="Report sizes and drops from headers; write nothing."),
+        STRICT,
+    ],
+    "Reading": READING,
+    "Many files": [
+        _flag("-r", "--recursive", help="Search subfolders too, and mirror them."),
+        _flag("--skip-existing", help="Leave outputs that exist: resume a batch."),
+        JOBS,
+        _valued("--files-from", metavar="FILE|-", type=PATH, help="Read input names, one a line."),
+        _flag("-0", "--null", help="Those names end in NUL, as from find -print0."),
+        _valued("--shard", metavar="K/N", help="Do only the K-th of N stable parts of a batch."),
+        _valued(
+            "--scheduler", metavar="ADDRESS", help="Run a batch or a Zarr on this Dask cluster."
+        ),
+    ],
+    "Showing": [
+        _flag("--show", help="Show the input beside the output in the terminal."),
+        _figure("every step, still or animated,"),
+        _valued(
+            "--save-steps", metavar="FOLDER", type=PATH, help="Write each step's values as NPY."
+        ),
+        JSON,
+        _flag("-q", "--quiet", help="Print only errors."),
+    ],
+}
 
-RUNNING = [
-    click.Argument(["inputs"], nargs=-1, type=PATH, metavar="INPUT..."),
-    _valued(
-        "-o",
-        "--output",
-        metavar="PATH",
-        type=PATH,
-        help="A file, a folder, or - for standard output. Default: NAME.COMMAND.EXT.",
-    ),
-    _valued(
-        "--format",
-        metavar="NAME",
-        help="png, jpeg, tiff, zarr, npy, ... Default: from the output's suffix, else the input's.",
-    ),
-    _choice("dtype", "The output's type: uint8, int16, float32, ...", "TYPE"),
-    _choice("range", "How values map into that type. signed: zero is mid-grey."),
-    _valued(
-        "--quality",
-        metavar="1-100",
-        type=int,
-        help="For JPEG (default 95), WebP and AVIF (default lossless).",
-    ),
-    _valued(
-        "--levels", metavar="N|auto", help="Write a pyramid: the input and N ever smaller pools."
-    ),
-    _choice("compression", "Default: fast."),
-    *READING,
-    _flag("-r", "--recursive", help="Search subfolders too, and mirror them."),
-    _valued("--files-from", metavar="FILE|-", type=PATH, help="Read input names, one a line."),
-    _flag("-0", "--null", help="Those names end in NUL, as from find -print0."),
-    JOBS,
-    _valued("--scheduler", metavar="ADDRESS", help="Run a batch or a Zarr on this Dask cluster."),
-    _valued("--shard", metavar="K/N", help="Do only the K-th of N stable parts of a batch."),
-    _flag("--overwrite", help="Replace a Zarr store, or files whose names poolconv chose."),
-    _flag("--skip-existing", help="Leave outputs that exist: resume a batch."),
-    _flag("--dry-run", help="Report sizes and drops from headers; write nothing."),
-    STRICT,
-    JSON,
-    _flag("-q", "--quiet", help="Print only errors."),
-    _flag("--show", help="Show the input beside the output in the terminal."),
-    _figure("every step, still or animated,"),
-    _valued("--save-steps", metavar="FOLDER", type=PATH, help="Write each step's values as NPY."),
-]
+PLANNING: Sections = {
+    "Input": [click.Argument(["source"], type=PATH, metavar="WxH[xC]|IMAGE")],
+    "Showing": [_figure("how often each pixel is used,"), JSON, STRICT],
+    "Reading": READING,
+}
 
-PLANNING = [click.Argument(["source"], type=PATH, metavar="WxH[xC]|IMAGE"), *READING, STRICT, JSON]
+EXPLAINING: Sections = {
+    "Input": [SOURCE],
+    "The cell": [
+        _valued(
+            "--row", metavar="R", type=int, required=True, help="Its row in the output, from 0."
+        ),
+        _valued("--col", metavar="C", type=int, required=True, help="Its column, from 0."),
+        _valued("--channel", metavar="K", type=int, default=0, help="Its channel. Default: 0."),
+    ],
+    "Reading": [*READING, JOBS],
+    "Showing": [_figure("the cell and its arithmetic"), JSON],
+}
 
-EXPLAINING = [
-    click.Argument(["source"], type=PATH, metavar="INPUT"),
-    _valued("--row", metavar="R", type=int, required=True, help="The output cell's row, from 0."),
-    _valued("--col", metavar="C", type=int, required=True, help="Its column, from 0."),
-    _valued("--channel", metavar="K", type=int, default=0, help="Its channel. Default: 0."),
-    *READING,
-    JOBS,
-    JSON,
-    _figure("the cell and its arithmetic"),
-]
+CHECKING: Sections = {
+    "Input": [SOURCE],
+    "Their result": [
+        _valued(
+            "--expect",
+            metavar="FILE|ROWS|FOLDER",
+            type=PATH,
+            required=True,
+            help='A file, rows as "1,2;3,4", or a folder with a file for each step.',
+        ),
+        _valued(
+            "--tolerance",
+            metavar="T",
+            type=float,
+            help="The largest error to accept. Default: what their type or digits allow.",
+        ),
+    ],
+    "Reading": [*READING, JOBS],
+    "Showing": [_figure("ours, theirs and their difference"), JSON],
+}
 
-CHECKING = [
-    click.Argument(["source"], type=PATH, metavar="INPUT"),
-    _valued(
-        "--expect",
-        metavar="FILE|ROWS|FOLDER",
-        type=PATH,
-        required=True,
-        help='Their result: a file, rows as "1,2;3,4", or a folder of each step\'s.',
-    ),
-    _valued(
-        "--tolerance",
-        metavar="T",
-        type=float,
-        help="The largest error to accept. Default: what their type or digits allow.",
-    ),
-    *READING,
-    JOBS,
-    JSON,
-    _figure("ours, theirs and their difference"),
-]
+LISTING: Sections = {"Input": [click.Argument(["file"], required=False)]}
 
 
 def take_options(values: dict[str, Any]) -> Options:

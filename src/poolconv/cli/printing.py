@@ -57,7 +57,7 @@ class Printer(NamedTuple):
         print(json.dumps(fields), file=self.stream, flush=True)
 
     def view(self, make: Callable[[Console], View]) -> None:
-        from poolconv.views.text.tables import plain_console, render
+        from poolconv.views.text.tables import PlainConsole
 
-        console = plain_console(self.stream)
-        print(render(make(console), console), end="", file=self.stream, flush=True)
+        console = PlainConsole(self.stream)
+        console.show(make(console))

@@ -18,7 +18,7 @@ from poolconv.options import Options
 from poolconv.output.paths import OutputPaths
 from poolconv.output.report import Report
 from poolconv.runtime import process
-from poolconv.runtime.files import STANDARD, is_folder, is_standard_output, shown
+from poolconv.runtime.files import STANDARD, is_folder, is_standard_output, is_typed_rows, shown
 from poolconv.steps import Step, check_runnable
 
 if TYPE_CHECKING:
@@ -33,10 +33,11 @@ def expand_globs(arguments: tuple[str, ...]) -> tuple[str, ...]:
     paths = []
     for argument in arguments:
         matches = []
-        if argument != "-" and not os.path.lexists(argument):
+        if not (argument == STANDARD or os.path.lexists(argument) or is_typed_rows(argument)):
             from glob import glob
 
-            matches = sorted(glob(argument, recursive=True))
+            literal = argument.replace("[", "[[]")  # As in a folder named "set [1]".
+            matches = sorted(glob(literal, recursive=True) or glob(argument, recursive=True))
         paths += matches or [argument]
     return tuple(paths)
 
@@ -89,10 +90,11 @@ class Request(NamedTuple):
 
 def run_single(request: Request) -> int:
     (source,) = request.inputs
-    output = request.output or (STANDARD if source == STANDARD else None)
+    output = request.output or (STANDARD if source == STANDARD or is_typed_rows(source) else None)
     printer = Printer(request.json, request.quiet, to_stderr=is_standard_output(output))
     if source == STANDARD and sys.stdin.isatty() and not request.options.dry_run:
-        complain("reading standard input; end it with Ctrl-D")
+        keys = "Ctrl-Z and Enter" if os.name == "nt" else "Ctrl-D"
+        complain(f"reading standard input; end it with {keys}")
     try:
         report = _run(request, source, output, printer)
     except (UsageError, BrokenPipeError):

@@ -28,6 +28,7 @@ Room = Callable[[Shape], tuple[int, int]]  # The rows and columns of samples to 
 
 _MOST_NESTED = 32  # Each step calls the one before, and Python limits how deep that may go.
 _MOST_WINNER_SAMPLES = 1 << 22
+_LARGEST_EXAMPLE = 10  # Pixels a side. An array so small is numbers to work with, and no picture.
 
 
 class Snapshot(NamedTuple):
@@ -100,7 +101,8 @@ def sampled(frame: Result, samplers: Sequence[Sampler]) -> list[Snapshot]:
     _pass_samplers(frame, samplers)
     header, layers, result = frame.given, frame.plan.layers, []
     is_picture = header.dtype.kind == "u" and (header.dtype.itemsize == 1 or header.colours == 3)
-    is_maps = header.rgb is False and header.colours > 1
+    is_example = header.ndim is not None and max(header.shape[:2]) <= _LARGEST_EXAMPLE
+    is_maps = (header.rgb is False or is_example) and header.colours > 1
     for steps, sampler in enumerate(samplers):
         shown = _seen(sampler)
         shown = shown._replace(

@@ -37,12 +37,12 @@ class TextReader(Reader):
                 values = found.load(file)
                 return _parse(_split(file)) if values is None else values
 
-            return [self._image(found.head, found.height, found.is_whole, load)]
+            return [_image(found.head, found.height, found.is_whole, load)]
         grid = _split(file)
         parse = cache(lambda: _parse(grid))
         if size <= SMALL_BYTES:
             parse()
-        return [self._image(grid, len(grid.rows), _is_whole(grid), parse)]
+        return [_image(grid, len(grid.rows), _is_whole(grid), parse)]
 
     def _whole_file(self) -> tuple[IO[bytes], int]:
         """A pipe is kept in memory: on disk, an endless one would meet no limit."""
@@ -58,12 +58,22 @@ class TextReader(Reader):
             raise PoolconvError(f"over the limit of {MAX_TEXT_BYTES >> 20} MB for text; use NPY")
         return file, size
 
-    def _image(
-        self, grid: grids.Grid, height: int, is_whole: bool, load: Callable[[], Array]
-    ) -> Image:
-        shape, dtype = Shape(height, grid.width), plain_text.number_type(is_whole)
-        header = Header(shape, dtype, is_text=True, ndim=2, notes=grid.notes)
-        return ArrayImage(header, lambda: load()[None, :, :, None])
+
+def split_typed(text: str) -> grids.Grid:
+    """Split rows that were typed on one line, as "1,2;3,4" or "1 2 / 3 4"."""
+    return grids.split_grid(re.sub(r"\s/\s", ";", text), typed=True)
+
+
+def typed_image(text: str) -> Image:
+    grid = split_typed(text)
+    values = _parse(grid)
+    return _image(grid, len(values), _is_whole(grid), lambda: values)
+
+
+def _image(grid: grids.Grid, height: int, is_whole: bool, load: Callable[[], Array]) -> Image:
+    shape, dtype = Shape(height, grid.width), plain_text.number_type(is_whole)
+    header = Header(shape, dtype, is_text=True, ndim=2, notes=grid.notes)
+    return ArrayImage(header, lambda: load()[None, :, :, None])
 
 
 def _split(file: IO[bytes]) -> grids.Grid:

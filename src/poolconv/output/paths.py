@@ -11,9 +11,11 @@ from poolconv.image.header import Header
 from poolconv.runtime.files import (
     STANDARD,
     Destination,
+    as_the_disk_sees,
     check_not_inputs,
     identity,
     is_standard_output,
+    is_typed_rows,
     metadata_of_store,
 )
 from poolconv.steps import Step
@@ -68,7 +70,7 @@ class OutputPaths(NamedTuple):
         if self.figure:
             check_figure(self.figure, inputs)
             paths.append(self.figure)
-        if len(paths) > 1 and len({os.path.realpath(path) for path in paths}) < len(paths):
+        if len(paths) > 1 and len(set(map(as_the_disk_sees, paths))) < len(paths):
             raise UsageError("-o, --figure and --save-steps must name different files")
         check_not_inputs(paths, inputs)
 
@@ -157,4 +159,6 @@ def _split_suffix(name: str) -> tuple[str, str]:
 
 
 def _name_of(source: str) -> str:
+    if is_typed_rows(source):
+        return "rows"
     return "stdin" if source == STANDARD else os.path.basename(os.path.abspath(source))

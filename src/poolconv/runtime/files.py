@@ -7,11 +7,11 @@ import re
 import stat
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from poolconv.errors import PoolconvError, UsageError
+from poolconv.errors import PoolconvError, UsageError, excerpt
 
 STANDARD = "-"
 STDIN, STDOUT, STDERR = 0, 1, 2
@@ -20,21 +20,34 @@ _STREAM_BUFFER_BYTES = 64 << 10
 _ACCESS_LIST = "system.posix_acl_access"
 _PRIVATE_MODE, _USUAL_MODE = 0o600, 0o666
 _LAST_CHUNK_SECONDS = 0.3
+_TWO_NUMBERS = r"\s*([\w.]+\()?[\s\[({]*[-+\N{MINUS SIGN}]?\.?\d[^\s,;]*[\s,;]\D*\d"
+_OF_FILE_NAMES = r"[*?\\]|\.[A-Za-z]\w*$|/$"
 
-_unfinished: set[str] = set()
+_unfinished: dict[str, io.RawIOBase | None] = {}  # Each path, with the file if it is open.
 _starting = threading.RLock()  # A signal's handler may ask for it again.
 
 
 def identity(file: str | int) -> Identity | None:
     """Equal for all the names and descriptors of one file or folder. None if there is none."""
     try:
-        status = os.stat(file)
+        if (status := os.stat(file)).st_ino:
+            return status.st_dev, status.st_ino
+        # Some network and cloud drives give every file the number 0.
+        return os.path.realpath(f"/dev/fd/{file}" if isinstance(file, int) else file)
     except (OSError, ValueError):
         return None
-    if status.st_ino:
-        return status.st_dev, status.st_ino
-    # Some network and cloud drives give every file the number 0.
-    return os.path.realpath(f"/dev/fd/{file}" if isinstance(file, int) else file)
+
+
+def as_the_disk_sees(path: str, real_folder: Callable[[str], str] = os.path.realpath) -> str:
+    """Return where a write to this path would land: through any links, and on Windows and macOS
+    whatever its case. macOS also takes the two ways to encode an accent for one."""
+    folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
+    path = os.path.join(real_folder(folder), name)
+    if sys.platform == "darwin":
+        from unicodedata import normalize
+
+        path = normalize("NFC", path)
+    return path.casefold() if sys.platform in ("win32", "darwin") else path
 
 
 def check_not_inputs(outputs: Iterable[str], inputs: Iterable[str]) -> None:
@@ -92,8 +105,37 @@ def is_folder(path: str) -> bool:
     return os.path.isdir(path) and not metadata_of_store(path)
 
 
+def is_typed_rows(name: str) -> bool:
+    """Whether an input is numbers, as in "1,3;2,4", and neither a file nor a mistyped file name."""
+    is_rows = re.match(_TWO_NUMBERS, name) and not re.search(_OF_FILE_NAMES, name)
+    return bool(is_rows) and not os.path.lexists(name)
+
+
 def shown(path: str, stream: str) -> str:
+    """Return what messages call an input or an output."""
+    if stream == "input" and is_typed_rows(path):
+        return f"the rows {excerpt(path)}"
     return f"standard {stream}" if path == STANDARD else path
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """For the error of a write. Windows calls a closed pipe an invalid argument."""
+    return error.errno == errno.EPIPE or (os.name == "nt" and error.errno == errno.EINVAL)
+
+
+class _Device(io.FileIO):
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            raise BrokenPipeError if is_closed_pipe(error) else error from None
+
+
+def _is_terminal(device: io.FileIO) -> bool:
+    """On Windows, `isatty` is true even of NUL."""
+    with suppress(OSError, ValueError):
+        return bool(os.get_terminal_size(device.fileno()))
+    return False
 
 
 class Destination(NamedTuple):
@@ -105,7 +147,7 @@ class Destination(NamedTuple):
     @property
     def is_stream(self) -> bool:
         """Whether it is a pipe, a device or open already: nothing written can be taken back."""
-        if not os.access(self.path, os.F_OK):
+        if not os.path.exists(self.path):
             return self.path == STANDARD
         return not os.path.isfile(self.path) or descriptor_of(self.path) is not None
 
@@ -120,8 +162,8 @@ class Destination(NamedTuple):
         descriptor = descriptor_of(self.path)  # Opened again by name, a log would be emptied.
         target = self.path if descriptor is None else descriptor
         # Closed from below, so that after an error what is still in the buffer never goes out.
-        with io.FileIO(target, "w", closefd=descriptor is None) as device:
-            if device.isatty() and not text:
+        with _Device(target, "w", closefd=descriptor is None) as device:
+            if _is_terminal(device) and not text:
                 raise UsageError("this format is not for a terminal; redirect it, or use -o")
             stream = io.BufferedWriter(device, _STREAM_BUFFER_BYTES)
             yield stream
@@ -159,7 +201,7 @@ class Destination(NamedTuple):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
             copy_access(final, partial)
         os.replace(partial, final)
-        _unfinished.discard(partial)
+        _unfinished.pop(partial, None)
 
 
 @contextmanager
@@ -211,8 +253,10 @@ def _has_access_list(path: str) -> bool:
 
 def _start(partial: str, mode: int) -> IO[bytes]:
     with _starting:
-        _unfinished.add(partial)
-        return open(partial, "x+b", opener=lambda path, flags: os.open(path, flags, mode))
+        _unfinished[partial] = None
+        stream = open(partial, "x+b", opener=lambda path, flags: os.open(path, flags, mode))  # noqa: SIM115
+        _unfinished[partial] = stream.raw
+        return stream
 
 
 @contextmanager
@@ -220,7 +264,7 @@ def new_folder(partial: str, *, private: bool) -> Iterator[None]:
     """Make a folder that is removed in the end, even on a signal, unless it has been renamed."""
     try:
         with _starting:
-            _unfinished.add(partial)
+            _unfinished[partial] = None
             os.mkdir(partial, 0o700 if private else 0o777)
         yield
     finally:
@@ -229,8 +273,10 @@ def new_folder(partial: str, *, private: bool) -> Iterator[None]:
 
 def _discard(partial: str) -> None:
     if partial in _unfinished:
+        if os.name == "nt" and (file := _unfinished.get(partial)):  # It removes no open file.
+            file.close()
         remove(partial)
-        _unfinished.discard(partial)
+        _unfinished.pop(partial, None)
 
 
 def remove(partial: str) -> None:

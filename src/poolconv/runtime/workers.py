@@ -22,6 +22,7 @@ from poolconv.runtime.threads import Item, Outcome
 _LARGEST_CHUNK = 32
 _CHUNKS_AHEAD = 8  # For each worker, so that none waits while one file is slow.
 _PATIENCE_SECONDS = 3
+_MOST_ON_WINDOWS = 61  # It cannot wait for more processes at once.
 _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
@@ -31,6 +32,7 @@ def process_map(
     """Like `map`, on `count` processes. `work` must pickle. No other thread may be running."""
     # A forked worker has its imports already, but only Linux forks safely.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    count = min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" else count
     pool = ProcessPoolExecutor(count, context, _start_worker)
     futures = (pool.submit(_work_through, work, chunk) for chunk in _chunks(items, count))
     try:
@@ -44,7 +46,7 @@ def process_map(
         for worker in workers:
             worker.terminate()
         for worker in workers:
-            worker.join()  # By then it has removed its unfinished file.
+            worker.join()
         # The pool would wait for ever for the rest of a result that a worker was sending.
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -17,7 +17,7 @@ from poolconv.steps.step import Arithmetic, Step
 from poolconv.steps.window import Window
 
 _ORDERS = "oihw", "hwio", "ohwi", "iohw"
-_UNROLLED = 2, 4, 8  # The products that one turn of a loop may take.
+_UNROLLED = 2, 4, 8, 16  # The products that one turn of a loop may take.
 _PRINTED_DECIMALS = 2, 3, 4, 5
 
 
@@ -32,7 +32,7 @@ class Mistake(NamedTuple):
 def other_orders() -> Iterator[Mistake]:
     """Give the ways to store 4-D weights in one order, and read them in another."""
     for stored, read in permutations(_ORDERS, 2):
-        did = f"read weights in {stored} order as {read}"
+        did = f"stored the weights as {stored}, but read them as {read}"
         yield Mistake("kernel-layout", did, partial(_misread, stored, read))
 
 
@@ -56,6 +56,9 @@ def of_weights(shape: tuple[int, ...], are_whole: bool) -> Iterator[Mistake]:
         did = f"took the products {run} at a time, and left out the rest"
         for order in ("oihw", "ohwi") if np.prod(shape[1:]) % run else ():
             yield Mistake("missing-terms", did, partial(_without_tail, order, run))
+        if shape[1] > run and shape[1] % run:
+            rest = np.s_[:, shape[1] // run * run :]
+            yield Mistake("missing-terms", did, partial(_without, rest))
     if are_whole:
         yield Mistake("wrap", "read the weights' int8 as uint8", lambda weights: weights % 256)
 
@@ -74,6 +77,12 @@ def of_bias(inputs: int) -> Iterator[Mistake]:
     yield Mistake("bias", "added the bias once for each input channel", lambda bias: inputs * bias)
     yield Mistake("bias", "used the first channel's bias for all", lambda bias: bias[:1])
     yield Mistake("bias", "cut the bias to 16 bits", lambda bias: (bias + 2**15) % 2**16 - 2**15)
+
+
+def once_folded(slopes: Array, change: Callable[[Array], Array], weights: Array) -> Array:
+    """Make a change to the weights as they are with the next step's slopes folded into them."""
+    slopes = np.where(slopes, slopes, 1).reshape(-1, 1, 1, 1)
+    return change(weights * slopes) / slopes
 
 
 def on_first_group(groups: int, weights: Array) -> Array:

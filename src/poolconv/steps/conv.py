@@ -90,13 +90,13 @@ class Conv(SlidingStep):
             'A name, rows as "1,0;0,1", a text or .npy file, or FILE:NAME.',
             is_file=True,
         ),
+        *sliding_keys("1"),
+        switch("flip-kernel", "Turn the kernel 180 degrees: true convolution."),
+        Key("bias", "X|FILE", "Add a number, or one for each output channel."),
+        choice("pad-mode", PAD_MODES, "What fills the padding"),
+        switch("normalize", "Divide the kernel by its sum."),
         Key("size", "N|WxH", "Size of a box or gaussian kernel. Default: 3.", syntax.pair),
         Key("sigma", "X", "Standard deviation of a gaussian kernel.", syntax.real),
-        *sliding_keys("1"),
-        choice("pad-mode", PAD_MODES, "What fills the padding"),
-        switch("flip-kernel", "Turn the kernel 180 degrees: true convolution."),
-        switch("normalize", "Divide the kernel by its sum."),
-        Key("bias", "X|FILE", "Add a number, or one for each output channel."),
         Key("groups", "N", "Mix the channels within N equal groups. Default: 1.", syntax.whole),
         choice("kernel-layout", KERNEL_LAYOUTS, "Axes of 4-D weights"),
         Key("channels", "N", "Output channels, for a plan without weights.", syntax.whole),
@@ -205,6 +205,16 @@ class Conv(SlidingStep):
     def __str__(self) -> str:
         return self._spelling
 
+    @property
+    def title(self) -> str:
+        from poolconv.steps.weights import named_kernel
+
+        source = self.arguments.get("kernel")
+        name = f" {source}" if named_kernel(source) else ""
+        kernel = f"{self.size.columns}x{self.size.rows}{name} kernel"
+        operation = "True convolution" if self.flip_kernel else "Convolution"
+        return f"{operation}, {kernel}, {self._spacing_in_words(self.stride)}"
+
     def axis(self, index: int, length: int) -> Axis:
         axis = Axis(length, self.size[index], self.stride[index], pad_mode=self.pad_mode)
         return self._padded(axis, index)
@@ -256,7 +266,7 @@ class Conv(SlidingStep):
         addition = f" + bias {number(bias)}" if bias else ""
         if division or addition:
             lines.append(f"{total}{division}{addition} = {number(window.value)}")
-        return Arithmetic(lines, weights, products, divisor)
+        return Arithmetic(lines, weights, products, divisor, self.flip_kernel)
 
     def _error_growth(self, rows: Axis, columns: Axis, colours: Values, unit: float) -> Growth:
         from poolconv.engine.conv import Convolution, convolve
@@ -329,6 +339,10 @@ class Conv(SlidingStep):
         for cause, did, changed in () if kernel.is_whole else bugs.of_printing():
             into = partial(Conv._rearranged, change=changed)
             yield bug(cause, did, arguments={"bias": changed(np.array(self.bias))}, into=into)
+        if self.channels and site.following and (slopes := site.following.slopes) is not None:
+            for cause, did, misread in bugs.other_orders():
+                folded = partial(bugs.once_folded, slopes, misread)
+                yield bug(cause, did, into=partial(Conv._rearranged, change=folded))
         if self.groups > 1:
             dense = partial(bugs.on_first_group, self.groups)
             into = partial(Conv._rearranged, change=dense, groups=1)
@@ -356,13 +370,20 @@ class Conv(SlidingStep):
 
     def after_zero_point(self, site: Site, shift: Sequence[float]) -> Iterator[Variant]:
         if any(sides := self._sides(site)):
-            did, into = "padded with 0, not with the zero point", _behind(Conv("1", padding=sides))
+            did, into = (
+                "padded before they took the zero point away, with 0 in its place",
+                _behind(Conv("1", padding=sides)),
+            )
             yield Variant(
-                "zero-point", did, "ours padded first", into=into, next=change({"padding": 0})
+                "zero-point",
+                did,
+                "ours padded first, by a 1x1 conv",
+                into=into,
+                next=change({"padding": 0}),
             )
         if self.channels and len(shift) == 1:
             sums = self._kernel_for(site.channels).array().sum(axis=(1, 2, 3))
-            did = "took the input's zero point away, though their bias does that too"
+            did = "subtracted the input's zero point twice: here, and in their bias"
             yield bug("zero-point", did, next=change({"bias": sums * shift[0] + self.bias}))
 
     @staticmethod

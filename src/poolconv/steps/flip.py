@@ -48,6 +48,10 @@ class Flip(Step):
     def __str__(self) -> str:
         return f"flip {self.name}"
 
+    @property
+    def title(self) -> str:
+        return "Turn by 180 degrees" if self.name == "both" else f"{self.name.capitalize()} flip"
+
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
         from poolconv.engine import pointwise
 

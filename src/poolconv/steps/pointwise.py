@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from poolconv.engine.error_bounds import Growth
     from poolconv.engine.operation import Operation
     from poolconv.engine.values import Values
+    from poolconv.image.arrays import Array
     from poolconv.steps.window import Window
 
     NumbersLike: TypeAlias = float | str | os.PathLike[str] | ArrayLike
@@ -65,6 +66,11 @@ class Activation(Step):
 
     def __str__(self) -> str:
         return spell(self.kind, self.function, slope=self.slope is not None and repr(self.slope))
+
+    @property
+    def title(self) -> str:
+        name = self.function.replace("relu", "ReLU").replace("silu", "SiLU").replace("-", " ")
+        return name[0].upper() + name[1:] + f", slope {self.slope}" * (self.slope is not None)
 
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
         from poolconv.engine import pointwise
@@ -155,7 +161,13 @@ class _Linear(ChannelwiseStep):
     factor: tuple[float, ...] = (1,)
     divisor: tuple[float, ...] = (1,)
     shift: tuple[float, ...] = (0,)
-    rescales = can_be_folded = True
+    rescales = True
+
+    @property
+    def slopes(self) -> Array:
+        import numpy as np
+
+        return np.asarray(np.divide(self.factor, self.divisor, dtype=float))
 
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
         from poolconv.engine.affine import Affine, transform
@@ -177,12 +189,9 @@ class _Linear(ChannelwiseStep):
         return Arithmetic([f"{formula} = {number(window.value)}"])
 
     def _error_growth(self, rows: Axis, columns: Axis, colours: Values, unit: float) -> Growth:
-        import numpy as np
-
         from poolconv.engine.error_bounds import of_lines
 
-        slope = np.divide(self.factor, self.divisor, dtype=float)
-        return of_lines(slope, self.offset, self.shift, unit)
+        return of_lines(self.slopes, self.offset, self.shift, unit)
 
 
 class Scale(_Linear):
@@ -216,6 +225,14 @@ class Scale(_Linear):
             source_name(factor, "values"),
             shift=any(self.shift) and source_name(shift, "values"),
         )
+
+    @property
+    def title(self) -> str:
+        factor, shift = (
+            number(some[0], 4) if len(some) == 1 else "a number for each channel"
+            for some in (self.factor, self.shift)
+        )
+        return f"Multiply by {factor}" + f", then add {shift}" * any(self.shift)
 
     def variants(self, site: Site) -> Iterator[Variant]:
         following = site.following
@@ -301,6 +318,10 @@ class Norm(_Linear):
             eps=eps is not None and f"{eps:g}",
         )
 
+    @property
+    def title(self) -> str:
+        return "Batch norm" if self.is_batch_norm else "Subtract the mean, divide by the deviation"
+
     def _load_batch_norm(self, layer: str, eps: float) -> None:
         self.offset, self.factor, variances, self.shift = (
             self._load(f"{layer}.{tensor}", "batch norm") for tensor in _BATCH_NORM_TENSORS
@@ -323,15 +344,22 @@ class Norm(_Linear):
         if self.is_batch_norm:
             eps = 1e-5 if self.arguments.get("eps") == 1e-3 else 1e-3  # PyTorch's, and Keras's.
             yield self.setting("scale", "added another eps to the variance", eps=eps)
-            squares = [divisor**2 for divisor in self.divisor]
-            for did, mean, std in (
-                ("divided by the variance, not by its root", self.offset, squares),
-                ("left out the batch norm's mean", 0, self.divisor),
-            ):
-                steps = [Norm(mean=mean, std=std), Scale(self.factor, shift=self.shift)]
-                yield bug("scale", did, into=instead(steps))
+            yield from self._wrong_folds()
         yield from as_bgr(site.channels, "went on", self.kind, rank=2)
         yield from added_relu(site, any(step.has_window for step in site.earlier))
+
+    def _wrong_folds(self) -> Iterator[Variant]:
+        import numpy as np
+
+        slopes, mean, shift = self.slopes, np.array(self.offset), np.array(self.shift)
+        steep = slopes / self.divisor
+        for cause, did, factor, bias in (
+            ("scale", "divided by the variance, not by its root", steep, shift - mean * steep),
+            ("bias", "left out the batch norm's mean", slopes, shift),
+            ("bias", "did not scale the batch norm's mean", slopes, shift - mean),
+            ("bias", "left out the bias that the batch norm folds into", slopes, 0),
+        ):
+            yield bug(cause, did, into=instead([Scale(factor, shift=bias)]))
 
     def unguarded(self) -> dict[str, Any]:
         """A preset refuses 0..255, and the same numbers spelled out do not."""

@@ -13,6 +13,7 @@ from poolconv.geometry import Axis, Sides
 from poolconv.spelling import count, number
 from poolconv.steps import syntax
 from poolconv.steps.conv import PAD_VALUES, Conv
+from poolconv.steps.pointwise import Activation
 from poolconv.steps.step import (
     ONE,
     Arithmetic,
@@ -136,6 +137,15 @@ class Pool(SlidingStep):
             nan=self.nan != "propagate" and self.nan,
         )
 
+    @property
+    def title(self) -> str:
+        name = "average" if self.method == "avg" else self.method
+        if not (self.size and self.stride):
+            return f"Global {name} pooling"
+        window = f"{self.size.columns}x{self.size.rows} window"
+        partial = ", partial windows kept" * self.ceil
+        return f"{name.title()} pooling, {window}, {self._spacing_in_words(self.stride)}{partial}"
+
     def axis(self, index: int, length: int) -> Axis:
         size = self.size[index] if self.size else length
         stride = self.stride[index] if self.stride else size
@@ -220,6 +230,9 @@ class Pool(SlidingStep):
             did = f"padded with {PAD_VALUES[mode]}, which took part in the pool"
             into = partial(_padded_first, site.rows.length, site.columns.length, mode)
             yield Variant("pad-mode", did, "the padding added before the pool", into=into)
+        if self.method == "max":
+            did, relu = "began each maximum at 0, or added a ReLU", [Activation("relu")]
+            yield Variant("activation", did, "a ReLU there", after=relu)
         uncounted = {"count_padding": False} if self.count_padding else {}
         for name in POOL_METHODS:
             is_likely = name != "mode" or site.channels <= _MOST_COLOURS  # Features have no mode.

@@ -102,6 +102,10 @@ class Quantize(ChannelwiseStep):
             rounding=self.rounding != "half-even" and self.rounding,
         )
 
+    @property
+    def title(self) -> str:
+        return f"Quantisation to {self.rounds_to}"
+
     def _check(self) -> None:
         low, high = _ends_of(self.rounds_to)
         if self.scale and self.multiplier:
@@ -162,10 +166,13 @@ class Quantize(ChannelwiseStep):
         low, high = _ends_of(self.rounds_to)
         if self.most != high:
             yield self.setting("clip", f"did not saturate at {self.most}", max=high)
+        if self.zero_point == (self.least,) != (0,):
+            yield self.setting("zero-point", "put the ReLU at 0, not at the zero point", min=0)
+            yield self.setting("clip", "ended a ReLU6 at the integer 6", max=6)
         if self.least != low:
             yield self.setting("clip", "saturated only at the type's ends", min=low, max=high)
         if low:
-            yield self.setting("clip", f"saturated at {-high}, not below", min=-high)
+            yield self.setting("clip", f"saturated at {-high}, not at {low}", min=-high)
         if len(set(self.zero_point)) == 1 and (zero := int(self.zero_point[0])) > self.least:
             yield self.setting("activation", "added a ReLU", min=zero)
         yield from self._other_factors()
@@ -195,6 +202,8 @@ class Quantize(ChannelwiseStep):
 
     def other_roundings(self, but: str | None = None) -> Iterator[Variant]:
         for rule, did in _ROUNDINGS.items():
+            if but == "tflite" and rule.startswith("half"):
+                did = "rounded once, where TFLite rounds twice"
             if rule != but and (rule != "tflite" or self.multiplier):
                 yield self.setting("rounding", did, rounding=rule)
 

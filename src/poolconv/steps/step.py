@@ -111,7 +111,6 @@ class Step(ABC):
     votes = False  # Whether it picks the commonest pixel, which is what label masks need.
     keeps_scale = False  # Whether a result means what an equal input value means, as in metres.
     rescales = False  # Whether its fractions are the point, so that rounding them would be a loss.
-    can_be_folded = False  # Whether ports merge it into the weights and the bias of a conv before.
     picks_a_pixel = False  # Whether each result is one winning sample, whose place can be shown.
 
     _given: tuple[tuple[Any, ...], dict[str, Any]]
@@ -130,6 +129,11 @@ class Step(ABC):
         return signature(self.__init__).bind(*arguments, **keywords).arguments  # type: ignore[misc]
 
     @property
+    def slopes(self) -> Array | None:
+        """What it multiplies each channel by, if ports fold it into the conv before."""
+        return None
+
+    @property
     def likely_slip(self) -> str | None:
         """What a plan notes after "step 1", if something else was probably meant."""
         return None
@@ -146,6 +150,11 @@ class Step(ABC):
     @abstractmethod
     def __str__(self) -> str:
         """The step as `run` spells it."""
+
+    @property
+    def title(self) -> str:
+        """The step in words, for a slide."""
+        return str(self).capitalize()
 
     @abstractmethod
     def operation(self, rows: Axis, columns: Axis, values: Values) -> Operation:
@@ -252,6 +261,7 @@ class Arithmetic(NamedTuple):
     weights: Array | None = None  # In the shape of the window's samples.
     products: Array | None = None
     divisor: int = 1  # Of the weights.
+    is_turned: bool = False  # Whether the weights are the kernel's after a turn by 180 degrees.
 
 
 class SlidingStep(Step):
@@ -300,6 +310,11 @@ class SlidingStep(Step):
 
         if self.dilation != ONE:
             yield self.setting("dilation", "left out the dilation", resizes=True, dilation=1)
+
+    def _spacing_in_words(self, stride: Pair) -> str:
+        words = [f"stride {stride}"]
+        words += [f"padding {self.padding}"] * (self.padding not in (Sides(), "valid"))
+        return ", ".join(words + [f"dilation {self.dilation}"] * (self.dilation != ONE))
 
     def _unusual_spacing(self) -> dict[str, object]:
         return {

@@ -11,7 +11,7 @@ from poolconv.planning import Plan
 from poolconv.views.text.check import verdict_view
 from poolconv.views.text.explanation import explanation_view
 from poolconv.views.text.plan import plan_view
-from poolconv.views.text.tables import ENDLESS, View, plain_console, report_view
+from poolconv.views.text.tables import PlainConsole, View, report_view
 
 _WIDTH = 100
 _STYLE = "white-space:pre;overflow-x:auto;line-height:1.2;font-family:monospace"
@@ -25,7 +25,6 @@ _VIEWS: dict[type, Callable[[Any, int], View]] = {
 
 
 def as_html(subject: object) -> dict[str, str]:
-    console = plain_console(io.StringIO(), record=True, force_jupyter=False, width=ENDLESS)
-    for item in _VIEWS[type(subject)](subject, _WIDTH):
-        console.print(item)
+    console = PlainConsole(io.StringIO(), record=True, force_jupyter=False)
+    console.show(_VIEWS[type(subject)](subject, _WIDTH))
     return {"text/html": console.export_html(code_format=_HTML, inline_styles=True)}

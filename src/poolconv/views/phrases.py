@@ -1,11 +1,13 @@
 """Sizes and losses in words, the same in every view, and fitting words and numbers into a width."""
 
+import math
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from poolconv.geometry import Loss, Pair, Shape, Sides
+from poolconv.geometry import Axis, Loss, Pair, Shape, Sides, Uses
+from poolconv.planning import Layer
 from poolconv.spelling import count, printable
 from poolconv.steps import Step
 
@@ -15,6 +17,27 @@ _GAP = "  "
 
 def size(pair: Pair) -> str:
     return f"{pair.columns}x{pair.rows}"
+
+
+def size_formula(axis: Axis) -> str:
+    padding = f" + {axis.before} + {axis.after}" if axis.before or axis.after else ""
+    span = f"({axis.dilation} x ({axis.size} - 1) + 1)" if axis.dilation > 1 else axis.size
+    rounding = "ceil" if axis.leftover < 0 else "floor"
+    formula = f"{rounding}(({axis.length}{padding} - {span}) / {axis.stride}) + 1 = {axis.output}"
+    refused = axis.ceil and axis.leftover > 0
+    return f"{formula} (one more would start past the last pixel)" if refused else formula
+
+
+def output_size(layer: Layer) -> str:
+    """Work out the size formula, once if it is the same down and across."""
+    across, down = size_formula(layer.columns), size_formula(layer.rows)
+    return f"Output size: {down}" if across == down else f"Width: {across}; height: {down}"
+
+
+def uses(counts: Uses) -> str:
+    least, most = (str(n) if n < 10**15 else f"about 1e{math.log10(n):.0f}" for n in counts[:2])
+    times = f"{least} to {most} times" if least != most else f"{most} times"
+    return f"Each input pixel is used {'once' if times == '1 times' else times}"
 
 
 def by_side(amounts: Sequence[int]) -> list[str]:

@@ -83,10 +83,10 @@ def common_scale(group: Sequence[Snapshot], *, tints: bool = False) -> ColourSca
     return ColourScale(low if peak / 2 < low < peak else 0, peak, _TINTS if is_tinted else GREYS)
 
 
-def tints_for(values: Array) -> ColourScale:
+def tints_for(values: Array, *, signed: bool = True) -> ColourScale:
     """White at 0, and as deep at the greatest magnitude whatever its sign."""
     peak = np.abs(values[np.isfinite(values)]).max(initial=0).item() or 1
-    return ColourScale(-peak, peak, _SIGNED_TINTS)
+    return ColourScale(-peak, peak, _SIGNED_TINTS) if signed else ColourScale(0, peak, _TINTS)
 
 
 def colour(rgb: Array) -> str:
@@ -118,6 +118,8 @@ def _is_same_kind(group: Sequence[Snapshot], shown: Snapshot) -> bool:
     assert group[-1].layer
     step = group[-1].layer.step
     if shown.least < 0 <= group[0].least:
+        return False
+    if shown.is_rgb and group[0].least < 0 <= shown.least:  # On grey, a ReLU would hardly show.
         return False
     if step.keeps_scale:
         return True

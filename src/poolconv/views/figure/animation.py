@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from poolconv.explaining.snapshots import Snapshot
 from poolconv.explaining.walkthrough import Example, Walkthrough
-from poolconv.views import phrases
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Group, Item, Moment, Rect
 from poolconv.views.figure.page import page
 from poolconv.views.figure.planes import Plane
-from poolconv.views.figure.scene import Scene, set_scene, wording_for
+from poolconv.views.figure.scene import Scene, set_scene, size_note, wording_for
 from poolconv.views.figure.slides import layers_of
 from poolconv.views.shading import scales
 
@@ -34,10 +33,11 @@ def moments(walkthrough: Walkthrough) -> Iterator[Moment]:
             pending = [item for plane in scene.after.planes for item in _pending(plane, example)]
             overlays.append(Group("moment", [*pending, *won, *scene.showing(layer, example)]))
 
-        heading = phrases.step_label(layer.step)
+        heading = layer.step.title
         if len(layers) > 1:
             heading = f"Step {index + 1} of {len(layers)}: {heading}"
-        backdrop = page(heading, scene.items, later=overlays, wording=wording_for(layer, len(tour)))
+        note, wording = size_note(layer), wording_for(layer, len(tour))
+        backdrop = page(heading, scene.items, note=note, later=overlays, wording=wording)
         pace = min(max(_STEP // len(tour), _FAST), _SLOW)
         for number, overlay in enumerate(overlays):
             yield Moment(backdrop, overlay, _SLOW if number < _SLOW_WINDOWS else pace)

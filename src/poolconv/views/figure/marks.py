@@ -15,7 +15,6 @@ INKS = INK, FAINT, RULE, BLANK, FOCUS, WINNER, ALARM
 
 _SOLID, _CLEAR, _WHITE = 255, (0, 0, 0, 0), (255, 255, 255, 255)
 _RED, _SLATE, _PALE = (209, 42, 30, _SOLID), (93, 102, 117, _SOLID), (238, 240, 244, _SOLID)
-_SIGNS = np.array([[[-1], [1]]])
 _Y, _X = np.indices((16, 16))
 _STRIPE = (_X + _Y) % 16
 
@@ -85,6 +84,14 @@ def difference(cell: Box) -> Group:
     return ring(cell, "differs", ALARM)
 
 
+def times(centre: Point) -> Group:
+    """The sign of a product cell by cell. A cross would be read as a matrix product."""
+    circle, point = Box.around(centre, 26, 26), Box.around(centre, 7, 7)
+    return Group(
+        "times", [Rect("circle", circle, None, INK, 2.5, 13), Rect("dot", point, INK, radius=3.5)]
+    )
+
+
 def arrow(start: Point, length: float) -> Group:
     (x, y), head = start, 14
     tip = x + length
@@ -98,15 +105,19 @@ def _framed(role: str) -> Callable[[Box], list[Item]]:
     return lambda box: [*filled(role, box), Rect("frame", box, stroke=RULE)]
 
 
-def _signs(box: Box) -> list[Item]:
-    return [Raster("ramp", box, tints_for(_SIGNS).shades(_SIGNS)), Rect("frame", box, stroke=RULE)]
+def _tints(*values: float) -> Callable[[Box], list[Item]]:
+    row = np.reshape(values, (1, -1, 1))
+    shades = tints_for(row).shades(row)
+    return lambda box: [Raster("ramp", box, shades), Rect("frame", box, stroke=RULE)]
 
 
 _LEGEND: dict[str, tuple[str, Callable[[Box], list[Item]]]] = {
     "window": ("a window, and its result", lambda box: [outline("window", box, 5)]),
     "tap": ("a window's taps, and their result", lambda box: [outline("tap", box, 5)]),
     "origin": ("the cell, and what it depends on", lambda box: [outline("origin", box, 5)]),
-    "shade": ("terms below and above 0", _signs),
+    "times": ("multiply cell by cell", lambda box: [times(box.centre)]),
+    "tint": ("small and large weights or products", _tints(0.2, 1)),
+    "signed-tint": ("weights or products below and above 0", _tints(-1, 1)),
     "winner": ("wins a window", lambda box: [ring(box.inset(-5))]),
     "winning-pixel": ("wins a window", lambda box: [dot(box.inset(-10))]),
     "winning-channel": (

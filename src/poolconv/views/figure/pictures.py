@@ -7,6 +7,7 @@ from poolconv.explaining.snapshots import Snapshot
 from poolconv.geometry import Shape
 from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Group, Item, Text
+from poolconv.views.figure.lettering import width_of
 from poolconv.views.figure.planes import LEAST_CELL, MOST_CELLS, Plane, axes_of, draw_plane
 from poolconv.views.shading import ColourScale
 
@@ -15,9 +16,10 @@ RULER = 36
 _SIDE = 760  # The most samples that a picture has room for, each way.
 _MOST_MAPS = 128
 _LEAST_TILE = 44
-_TILE_LABELS = 26, 17  # The size of a channel's number: among few, and among many.
+_TILE_LABELS = 26, 17  # The size of a channel's number: with room, and in a crowd.
 _TILE_GAPS = 24, 8
-_FEW_MAPS = 12
+_ROOMY_TILE = 190
+_LABEL_GAP = 8
 
 
 class Depiction(NamedTuple):
@@ -63,33 +65,41 @@ def cell_for(shown: Snapshot, area: Box) -> int:
     return cell if max(rows, columns) <= MOST_CELLS and cell >= LEAST_CELL else 0
 
 
-def within_rulers(area: Box) -> Box:
+def zoom_for(shown: Snapshot, area: Box) -> float:
+    """Return the largest size of a pixel with which it fits."""
+    if is_sheet(shown):
+        return _arrangement(shown, area).zoom
+    height, width, _ = shown.shape
+    return cell_for(shown, _within_rulers(area)) or min(area.width / width, area.height / height)
+
+
+def _within_rulers(area: Box) -> Box:
     return Box(area.left + RULER, area.top + RULER, area.width - RULER, area.height - RULER)
 
 
 def draw_picture(
-    shown: Snapshot, scale: ColourScale, area: Box, cell: int, focus: int
+    shown: Snapshot, scale: ColourScale, area: Box, zoom: float, focus: int
 ) -> Depiction:
-    """In the middle of the area, with cells no larger than `cell`. A sheet includes `focus`."""
+    """In the middle of the area, with pixels no larger than `zoom`. A sheet includes `focus`."""
+    zoom = min(zoom, zoom_for(shown, area))
     if is_sheet(shown):
-        return _sheet(shown, scale, area, focus)
-    cell = min(cell, cell_for(shown, within_rulers(area)))
-    plane, box = _placed(shown, within_rulers(area) if cell else area, cell)
+        return _sheet(shown, scale, area, zoom, focus)
+    has_cells = zoom >= LEAST_CELL and bool(cell_for(shown, _within_rulers(area)))
+    plane, box = _placed(shown, _within_rulers(area) if has_cells else area, zoom, has_cells)
     group, plane = draw_plane(shown, slice(0, shown.colours), scale, plane)
-    if not cell:
+    if not has_cells:
         return Depiction(Group("single", [group]), box, [plane])
     ruled = Box(box.left - RULER, box.top - RULER, box.width + RULER, box.height + RULER)
     return Depiction(Group("single", [group, *_rulers(shown, plane, box)]), ruled, [plane])
 
 
-def _placed(shown: Snapshot, area: Box, cell: int) -> tuple[Plane, Box]:
+def _placed(shown: Snapshot, area: Box, zoom: float, has_cells: bool) -> tuple[Plane, Box]:
     """The plane, and what it covers with its padding."""
     height, width, _ = shown.shape
-    if not cell:
-        zoom = min(area.width / width, area.height / height)
+    if not has_cells:
         box = _whole(Box.around(area.centre, max(width * zoom, 2), max(height * zoom, 2)))
         return Plane(box, zoom, has_cells=False), box
-    rows, columns = axes_of(shown)
+    (rows, columns), cell = axes_of(shown), int(zoom)
     padded = _whole(Box.around(area.centre, len(columns.extent) * cell, len(rows.extent) * cell))
     left, top = padded.left + columns.before * cell, padded.top + rows.before * cell
     return Plane(Box(left, top, width * cell, height * cell), cell, has_cells=True), padded
@@ -115,30 +125,41 @@ def _rulers(shown: Snapshot, plane: Plane, padded: Box) -> list[Item]:
     ]
 
 
-def _sheet(shown: Snapshot, scale: ColourScale, area: Box, focus: int) -> Depiction:
+class _Arrangement(NamedTuple):
+    """Of the channels on a sheet."""
+
+    zoom: float
+    across: int
+    channels: int
+    label: int  # The size of each one's number,
+    gap: int  # and the room between them.
+
+
+def _arrangement(shown: Snapshot, area: Box) -> _Arrangement:
     """As many channels as can still be made out."""
     count = min(shown.shape.channels, _MOST_MAPS)
-    size, gap = _TILE_LABELS[count > _FEW_MAPS], _TILE_GAPS[count > _FEW_MAPS]
-    label = size + 4
+    is_crowded = area.width * area.height / count < _ROOMY_TILE**2
+    label, gap = _TILE_LABELS[is_crowded], _TILE_GAPS[is_crowded]
+    height, width = (len(axis.extent) for axis in axes_of(shown))
 
-    def tile(across: int) -> tuple[float, float]:
-        height, width = (len(axis.extent) for axis in axes_of(shown))
-        room = (
-            area.width / across - gap,
-            area.height / -(-count // across) - label - gap,
-        )
-        zoom = min(room[0] / width, room[1] / height, LARGEST_CELL)
-        return width * zoom, height * zoom
+    def zoom(across: int) -> float:
+        tall = area.height / -(-count // across) - label - _LABEL_GAP - gap
+        return min((area.width / across - gap) / width, tall / height, LARGEST_CELL)
 
     def best() -> int:
-        return max(range(1, min(count, int(area.width // _LEAST_TILE) or 1) + 1), key=tile)
+        return max(range(1, min(count, int(area.width // _LEAST_TILE) or 1) + 1), key=zoom)
 
-    if max(tile(best())) < _LEAST_TILE:  # Some must go, so the rest may as well be plain to see.
-        while count > 1 and max(tile(best())) < 2 * _LEAST_TILE:
+    # If some must go, the rest may as well be plain to see.
+    if zoom(best()) * max(height, width) < _LEAST_TILE:
+        while count > 1 and zoom(best()) * max(height, width) < 2 * _LEAST_TILE:
             count -= 1
-    first = min(focus // count * count, shown.shape.channels - count)
-    across = best()
-    width, height = tile(across)
+    return _Arrangement(zoom(best()), best(), count, label, gap)
+
+
+def _sheet(shown: Snapshot, scale: ColourScale, area: Box, zoom: float, focus: int) -> Depiction:
+    _, across, count, size, gap = _arrangement(shown, area)
+    first, label = min(focus // count * count, shown.shape.channels - count), size + _LABEL_GAP
+    height, width = (len(axis.extent) * zoom for axis in axes_of(shown))
     pitch = max(width + gap, _LEAST_TILE), height + label + gap
     box = Box.around(area.centre, across * pitch[0], -(-count // across) * pitch[1])
     items: list[Item] = []
@@ -147,10 +168,11 @@ def _sheet(shown: Snapshot, scale: ColourScale, area: Box, focus: int) -> Depict
         row, column = divmod(channel - first, across)
         left, top = box.left + column * pitch[0] + gap / 2, box.top + row * pitch[1]
         room = Box(left, top + label, width, height)
-        plane, covered = _placed(shown, room, cell_for(shown, room.inset(-0.01)))
+        plane, covered = _placed(shown, room, zoom, bool(cell_for(shown, room.inset(-0.01))))
         group, plane = draw_plane(shown, slice(channel, channel + 1), scale, plane)
-        name = "alpha" if channel == shown.colours else str(channel)
+        name = f"channel {channel}" if width_of("channel 00", size) < pitch[0] else str(channel)
         at = covered.left, covered.top - label / 2
+        name = "alpha" if channel == shown.colours else name
         items += Text("channel", at, name, size, marks.FAINT, "start"), group
         planes.append(plane)
     return Depiction(Group("sheet", items), box, planes, first)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from poolconv.explaining.snapshots import Snapshot
 from poolconv.explaining.walkthrough import Example
 from poolconv.planning import Layer
+from poolconv.views import phrases
 from poolconv.views.figure import marks, page, pictures
 from poolconv.views.figure.drawing import Box, Item
-from poolconv.views.figure.panels import Panel, Sizes, draw_row
+from poolconv.views.figure.panels import Panel, Sizes, draw_panels
 from poolconv.views.figure.pictures import Depiction
 from poolconv.views.figure.working import draw_working
 from poolconv.views.shading import ColourScale
@@ -23,6 +24,7 @@ class Scene(NamedTuple):
     after: Depiction
     middle: Box
     is_rgb: bool
+    scale: ColourScale  # Of the image before.
 
     def showing(self, layer: Layer, example: Example) -> list[Item]:
         """A window, its arithmetic and its result."""
@@ -31,7 +33,10 @@ class Scene(NamedTuple):
             *self.after.pixel_marks("result", example.row, example.column),
         ]
         if example.calculations:
-            return [*items, draw_working(example.calculations, self.middle, is_rgb=self.is_rgb)]
+            working = draw_working(
+                example.calculations, self.middle, self.scale, is_rgb=self.is_rgb
+            )
+            return [*items, working]
         x, y = self.middle.centre
         return [*items, marks.arrow((x - _ARROW / 2, y), _ARROW)]
 
@@ -49,12 +54,18 @@ def set_scene(
         left = pictures.RULER + (room - 2 * pictures.RULER) * first / (first + second)
     else:  # A sheet needs more than a single picture.
         first, second = (2 if pictures.is_sheet(shown) else 1 for shown in pair)
+        first += first == second == 2 and pair[0].shape.pixels > 2 * pair[1].shape.pixels
         left = room * first / (first + second)
     left = min(max(left, _LEAST_PANEL), room - _LEAST_PANEL)
     middle = area._replace(left=area.left + left + _GAP, width=_WORKING_WIDTH)
     boxes = area._replace(width=left), area._replace(left=middle.right + _GAP, width=room - left)
-    items, (before, after) = draw_row(list(map(Panel, titles, pair, scales, boxes, focus)), Sizes())
-    return Scene(items, before, after, middle, pair[1].is_rgb)
+    panels = list(map(Panel, titles, pair, scales, boxes, focus))
+    items, (before, after) = draw_panels([panels], Sizes())
+    return Scene(items, before, after, middle, pair[1].is_rgb, scales[0])
+
+
+def size_note(layer: Layer) -> str:
+    return phrases.output_size(layer) if layer.step.has_window else ""
 
 
 def wording_for(layer: Layer, shown: int | None = None) -> dict[str, str]:

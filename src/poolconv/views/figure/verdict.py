@@ -11,7 +11,7 @@ from poolconv.views.figure import marks
 from poolconv.views.figure.drawing import Box, Drawing, Item
 from poolconv.views.figure.lettering import LEADING, wrapped
 from poolconv.views.figure.page import body, page
-from poolconv.views.figure.panels import Panel, Sizes, draw_row, stacked
+from poolconv.views.figure.panels import Panel, Sizes, draw_panels, stacked
 from poolconv.views.figure.pictures import Depiction
 from poolconv.views.figure.planes import Plane
 from poolconv.views.shading import UNSHADED, ColourScale, common_scale
@@ -35,7 +35,7 @@ def verdict_slide(verdict: Verdict, shown: Contrast) -> Drawing:
         Panel(*part, Box(area.left + n * pitch, top, pitch - _GAP, area.bottom - top), focus)
         for n, part in enumerate(parts)
     ]
-    groups, pictures = draw_row(panels, Sizes())
+    groups, pictures = draw_panels([panels], Sizes())
     items += groups
     if verdict.differs is not None:
         for picture in pictures:
@@ -57,7 +57,7 @@ def _heading(verdict: Verdict) -> str:
 def _findings(verdict: Verdict) -> list[str]:
     facts, excerpt = [], verdict.excerpt
     if verdict.steps:
-        facts.append(f"After step {len(verdict.steps)}, {verdict.steps[-1]}.")
+        facts.append(f"Step {len(verdict.steps)}: {verdict.steps[-1].title}.")
     ours, theirs = (" and ".join(map(str, s)) for s in (verdict.our_sizes, verdict.their_sizes))
     if verdict.comparison is None:
         facts.append(f"Ours is {ours}, theirs is {theirs}.")

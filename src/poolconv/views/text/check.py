@@ -1,5 +1,6 @@
 """The report of a check: where their result differs, and why."""
 
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -40,7 +41,8 @@ def verdict_view(verdict: Verdict, width: int) -> View:
         if len(lines) <= _MOST_EXPLAINED:
             yield from ["", *lines]
         else:
-            yield f"To see its sum: explain --row {row} --col {column} --channel {channel}."
+            cell = f"--row {row} --col {column} --channel {channel}"
+            yield f"To see its sum, run explain on the same steps, with {cell}."
     yield ""
     if verdict.cause:
         yield from _cause(verdict.cause, width)
@@ -98,6 +100,8 @@ def _places(verdict: Verdict, comparison: Comparison) -> Iterator[str]:
     lengths = sum(size.frames for size in verdict.our_sizes), channels, height, width
     for (axis, places), length in zip(comparison.spread.places.items(), lengths, strict=True):
         runs = comparison.spread.runs(axis)
+        if comparison.spread.sides and axis in ("rows", "columns") and len(places) == length:
+            continue  # An edge runs through all of them.
         if len(places) == length:
             yield from [f"all {length} {axis}"] * (length > 1)
         elif len(runs) > (_MOST_RUNS if 2 * len(places) < length else 1):
@@ -122,9 +126,12 @@ def _cause(cause: Cause, width: int) -> Iterator[Text | str]:
     if cause.spelled:
         options = (spelled.partition(" ") for spelled in cause.spelled)
         yield "These steps give their result:"
-        yield printable(
-            "  " + " ".join(f"--{name} {shlex.quote(text)}" for name, _, text in options)
-        )
+        yield printable("  " + " ".join(f"--{name} {_quoted(text)}" for name, _, text in options))
+
+
+def _quoted(text: str) -> str:
+    """Windows' cmd would keep single quotes."""
+    return f'"{text}"' if os.name == "nt" else shlex.quote(text)
 
 
 def _steps(numbers: Sequence[int]) -> str:

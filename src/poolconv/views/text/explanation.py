@@ -45,7 +45,7 @@ def explanation_view(explanation: Explanation, width: int) -> View:
 
 def _tables(calculation: Calculation, width: int) -> Iterator[str]:
     """The window and, if the step has weights, those and the products."""
-    window, (_, weights, products, _) = calculation.window, calculation.arithmetic
+    window, (_, weights, products, _, _) = calculation.window, calculation.arithmetic
     inputs, channels = calculation.inputs, len(calculation.inputs)
     for channel in range(min(channels, _MOST_CHANNELS)):
         blocks = [_window(window, channel, width, shows_padding=weights is not None)]

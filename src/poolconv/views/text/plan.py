@@ -22,6 +22,8 @@ def plan_view(plan: Plan, width: int) -> View:
             yield from (f"   {label:<9}{fact}" for label, fact in _facts(layer))
     yield ""
     yield unread_line(plan)
+    if plan.uses:
+        yield f"{phrases.uses(plan.uses)}."
     yield f"Smallest input that works: {smallest_input(plan.steps)}."
     if any(layer.dropped.pixels for layer in plan.layers):
         sizes = " and ".join(str(size) for size in lossless_sizes(plan.steps, plan.input) if size)
@@ -30,9 +32,9 @@ def plan_view(plan: Plan, width: int) -> View:
 
 
 def _facts(layer: Layer) -> Iterator[tuple[str, str]]:
-    yield from _on_each_axis(layer, "size", _formula)
+    yield from _on_each_axis(layer, "size", phrases.size_formula)
     if layer.slices:
-        yield "", f"depth:  {_formula(layer.slices)}"
+        yield "", f"depth:  {phrases.size_formula(layer.slices)}"
     yield from _on_each_axis(layer, "windows", _windows)
     if any(layer.padding):
         mode = layer.step.pad_mode
@@ -54,15 +56,6 @@ def _on_each_axis(
     else:
         yield label, f"width:  {across}"
         yield "", f"height: {down}"
-
-
-def _formula(axis: Axis) -> str:
-    padding = f" + {axis.before} + {axis.after}" if axis.before or axis.after else ""
-    span = f"({axis.dilation} x ({axis.size} - 1) + 1)" if axis.dilation > 1 else axis.size
-    rounding = "ceil" if axis.leftover < 0 else "floor"
-    formula = f"{rounding}(({axis.length}{padding} - {span}) / {axis.stride}) + 1 = {axis.output}"
-    refused = axis.ceil and axis.leftover > 0
-    return f"{formula} (one more would start past the last pixel)" if refused else formula
 
 
 def _windows(axis: Axis) -> str:

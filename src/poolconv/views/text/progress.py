@@ -6,7 +6,7 @@ import time
 from rich import progress
 from rich.text import Text
 
-from poolconv.views.text.tables import plain_console
+from poolconv.views.text.tables import PlainConsole
 
 _REDRAW_SECONDS = 0.1
 
@@ -29,7 +29,7 @@ class Bar:
             progress.BarColumn(),
             _Rate(),
             *time_left,
-            console=plain_console(sys.stderr),
+            console=PlainConsole(sys.stderr),
             auto_refresh=False,
             transient=True,
             redirect_stdout=False,

@@ -19,7 +19,7 @@ View = Iterator[Table | Text | str]  # A plain string is one line, printed as it
 
 _LEAST_FIRST_COLUMN = 14
 _MOST_RULED_STEPS = 8  # More are numbered instead, and set closely.
-ENDLESS = 10_000  # Views fit themselves; Rich would cut numbers to make them fit.
+_ENDLESS = 10_000  # Views fit themselves; Rich would cut numbers to make them fit.
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[list[str]]], width: int) -> Table:
@@ -114,15 +114,18 @@ def clipping(low: int, high: int) -> View:
         yield Text(line, "yellow")
 
 
-def plain_console(file: TextIO, **settings: Any) -> Console:
-    """One that takes no text for markup."""
-    return Console(file=file, markup=False, highlight=False, emoji=False, **settings)
+class PlainConsole(Console):
+    """A console that takes no text for markup."""
 
+    def __init__(self, file: TextIO, **settings: Any) -> None:
+        super().__init__(file=file, markup=False, highlight=False, emoji=False, **settings)
 
-def render(view: View, console: Console) -> str:
-    items = list(view)
-    console.width = ENDLESS
-    with console.capture() as captured:
-        for item in items:
-            console.print(item)
-    return captured.get()
+    def show(self, view: View) -> None:
+        items = list(view)
+        self.width = _ENDLESS
+        with self:  # In one write.
+            for item in items:
+                self.print(item)
+
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
