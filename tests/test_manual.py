@@ -6,10 +6,10 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+import sysconfig
 
 import pytest
-from support import ROOT, SAMPLES, posix_only
+from support import ROOT, SAMPLES
 
 import poolconv
 from poolconv import api, planning
@@ -17,6 +17,8 @@ from poolconv.cli.commands import poolconv as group
 from poolconv.steps import STEPS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEED_A_UNIX_SHELL = "batches.md", "volumes.md"
+SQUARE = str.maketrans("╭╮╰╯", "┌┐└┘")
 
 
 def pages_with(fence):
@@ -29,19 +31,26 @@ def samples():
     shutil.copytree(SAMPLES, "sample_images", ignore=shutil.ignore_patterns(".*", "__pycache__"))
 
 
-@posix_only
+def plain(text):
+    """Windows' console has no round corners."""
+    return "\n".join(map(str.rstrip, text.translate(SQUARE).splitlines())).strip()
+
+
 @pages_with("```console")
 def test_commands(page):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    if os.name == "nt" and page.name in NEED_A_UNIX_SHELL:
+        pytest.skip("its examples are for a Unix shell")
+    path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
     settings = os.environ | {"PATH": path, "PYTHONIOENCODING": "utf-8"}
     for block in re.findall(r"```console\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
             command, _, expected = example.partition("\n")
             result = subprocess.run(command, shell=True, env=settings, capture_output=True)
-            printed = [
-                line.rstrip() for line in (result.stdout + result.stderr).decode().splitlines()
-            ]
-            assert (result.returncode, "\n".join(printed).strip()) == (0, expected.strip()), command
+            printed, status = (result.stdout + result.stderr).decode(), int("differ" in expected)
+            expected = expected.replace("'", '"') if os.name == "nt" and status else expected
+            assert (result.returncode, plain(printed)) == (status, plain(expected)), command
+    for picture in re.findall(r"\(pictures/(.*)\)", page.read_text("utf-8")):
+        assert os.path.exists(picture)  # One of the commands draws it.
 
 
 @pages_with("```pycon")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from poolconv.planning import Plan, plan
     from poolconv.steps import Activation, Conv, Flip, Norm, Pool, Quantize, Scale
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Activation",
     "Conv",

@@ -311,3 +311,7 @@ def test_a_search_that_stops_early_says_so(cli, monkeypatch):
     monkeypatch.setattr(search, "_SPARE_WORK", 0)
     outcome = cli.attempt("check grid4.txt --pool max --expect 6,2;7,8")
     assert "too many to try" in " ".join(outcome.out.split())
+
+
+def test_one_value_is_not_blamed_on_a_convention_plus_rounding():
+    assert check([[1, 3], [2, 5]], Pool("avg"), 2).causes == ["rounding"]

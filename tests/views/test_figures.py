@@ -446,7 +446,7 @@ def test_a_small_array_of_channels_is_grids_of_numbers():
 
 def test_a_window_has_the_shades_of_its_photo():
     slide = drawn(HARBOUR, Pool("avg", 16))
-    row, column = (16 * int(n.strip(",")) for n in words(slide, "place")[0].split()[1::2])
+    row, column = (16 * int(n.strip(",")) for n in words(slide, "place")[0].split()[2::2])
     pixels = np.asarray(Image.open(HARBOUR))[row : row + 16, column : column + 16].reshape(-1, 3)
     (window,) = slide.find("samples")
     assert [cell.fill for cell in window.find("cell")] == [f"#{p.tobytes().hex()}" for p in pixels]

@@ -107,7 +107,7 @@ class Search:
                 self.is_complete = False
                 break
             try:
-                if cause := self._try(rewrites):
+                if (cause := self._try(rewrites)) and (in_pairs or len(cause.rewrites) == 1):
                     return cause
             except ReadError:
                 raise

@@ -13,7 +13,18 @@ if TYPE_CHECKING:
 
 
 class Operation(NamedTuple):
-    """A step made ready for one type of input. It never writes into the block that it is given."""
+    """A step made ready for one type of input. `compute` must see to these things:
+
+    - It never writes into the block that it is given.
+    - It returns the type of its `values`, which `as_whole` and `as_real` choose from a range.
+    - Where the input's values are fractions, the block holds their numerators.
+    - `patch.windows(patch.pad(block, fill))` has every window. Where padding must not count, the
+      fill must be one that changes no result.
+    - A window that touches a missing sample is missing, unless it `takes_masks`.
+    - Alpha is the last channel, and the colours of invisible pixels must not count.
+
+    Without a window, `engine.pointwise.on_colours` does all of that.
+    """
 
     compute: Callable[[Array, Patch], Array]
     values: Values  # Of its result.

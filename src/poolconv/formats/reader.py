@@ -19,7 +19,11 @@ TRAILING_DATA = "data after the picture"
 
 class Reader(ABC):
     """One input in one format. Damage may be raised as any exception, and an early end as
-    `EOFError`: `Input` turns each into one line, and closes the source."""
+    `EOFError`: `Input` turns each into one line, and closes the source.
+
+    For plain rows, return a `RawImage`, which refuses a file that is too short. A second picture
+    after the first must be read or refused: see `check_no_second`, and `npy.py` for pipes.
+    """
 
     def __init__(
         self, source: Source, format: Format, options: Options, side_files: SideFiles

@@ -87,8 +87,12 @@ def bug(cause: str, did: str, **how: Any) -> Variant:
 class Step(ABC):
     """A step is a value: it compares, hashes and pickles. Do not change one once it is made.
 
-    The defaults describe a step that takes each sample to one sample. Steps import NumPy and the
-    engine only inside the methods that need them, so that plans and help stay quick.
+    A new step needs a `kind`, its `keys`, `__str__`, `operation` and `explain`. Its docstring lists
+    each key under "Args:", and has an example. The other defaults describe a step that takes each
+    sample to one sample. One with windows derives from `SlidingStep`, and gives its `axis`.
+
+    Steps import NumPy and the engine only inside the methods that need them, so that plans and help
+    stay quick.
     """
 
     kind: ClassVar[str]  # Its option in `run`.

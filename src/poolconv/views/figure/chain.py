@@ -20,7 +20,7 @@ from poolconv.views.shading import scales
 _MOST_AT_FULL_SIZE = 8  # Pictures.
 _MOST_FORMULAS = 3
 _NARROWEST = 0.62  # This share of the largest picture's width still has room for its words.
-_WORDS = {2: 280, 3: 210}  # The width of words beside their picture, by the pictures in a row.
+_WORDS = {2: 310, 3: 230}  # The width of words beside their picture, by the pictures in a row.
 _GAP, _ROW_GAP, _ARROW = 64, 20, 36
 
 
@@ -74,8 +74,8 @@ def _boxes(snapshots: Sequence[Snapshot]) -> tuple[float, list[Box]]:
 
 def _with_words_beside(panel: Panel, width: float) -> Panel:
     left, top, whole, height = panel.box
-    beside = Box(left + width + _ROW_GAP, top, whole - width - _ROW_GAP, height)
-    return panel._replace(box=Box(left, top, width, height), beside=beside)
+    beside = Box(left + width, top, whole - width, height)
+    return panel._replace(box=Box(left, top, width, height).inset(_ROW_GAP / 2), beside=beside)
 
 
 def _formulas(layers: Sequence[Layer]) -> str:

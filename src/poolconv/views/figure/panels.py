@@ -223,6 +223,6 @@ def _facts(panel: Panel, channels: range) -> Iterator[str]:
         yield f"{shown.nan_count} NaN"
     if shown.layer and any(shown.layer.padding):
         mode = f" ({shown.layer.step.pad_mode})" if shown.layer.step.pad_mode else ""
-        yield f"to be padded{mode}: {', '.join(phrases.padding(shown.layer.padding))}"
+        yield f"padding{mode}: {', '.join(phrases.padding(shown.layer.padding))}"
     if shown.loss.pixels:
         yield f"never read: {phrases.loss(shown.loss, shown.shape)}"

@@ -23,9 +23,9 @@ def uses_slide(plan: Plan) -> Drawing:
     uses, (height, width, _) = plan.uses, plan.input
     if uses is None or uses.most > _MOST_USES:
         raise PoolconvError("these uses are too many to draw; plan a smaller size, or fewer steps")
-    parts = {"Input": Shape(height, width)}
+    parts = {"Uses of each pixel": Shape(height, width)}
     if max(height, width) > _MOST_NUMBERED:
-        parts["Its top left corner"] = Shape(min(height, _CORNER), min(width, _CORNER))
+        parts["The top left corner"] = Shape(min(height, _CORNER), min(width, _CORNER))
     scale, area = tints_for(np.array(float(uses.most)), signed=False), body()
     pitch = (area.width + _GAP) / len(parts)
     boxes = (area._replace(left=area.left + n * pitch, width=pitch - _GAP) for n in (0, 1))

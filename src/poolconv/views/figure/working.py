@@ -63,7 +63,7 @@ def draw_working(
     if first.arithmetic.weights is not None:
         calculations = [first]
     row, column, channel = first.cell
-    heading = f"{where}row {row}, column {column}".capitalize()
+    heading = f"{where}output row {row}, column {column}".capitalize()
     if len(calculations) == 1 and first.layer.output.channels > 1:
         heading += f", {COLOURS[channel]}" if is_rgb and channel < 3 else f", channel {channel}"
     sentences = [*_sentences(calculations), *then]
