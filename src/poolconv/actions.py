@@ -19,7 +19,8 @@ from poolconv.output.report import Report
 from poolconv.output.writing import Output, Progress, reads_twice
 from poolconv.planning import Plan
 from poolconv.result import PaletteUse, Result, plan_for, reads_indices
-from poolconv.runtime.files import Destination, is_finished
+from poolconv.runtime.files import Destination
+from poolconv.runtime.names import is_finished
 from poolconv.runtime.process import computing
 from poolconv.steps import Step, check_runnable
 

@@ -14,7 +14,7 @@ from poolconv.image.arrays import Array
 from poolconv.image.image import ArrayImage, Derived, Frame, Image, no_such_frame
 from poolconv.limits import Limits
 from poolconv.options import Options
-from poolconv.runtime.files import is_typed_rows, metadata_of_store, shown
+from poolconv.runtime.names import is_typed_rows, metadata_of_store, shown
 
 
 class Input:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import COMMAND, SAMPLES, spawn
 
-from poolconv.runtime.files import as_the_disk_sees
+from poolconv.runtime.names import as_the_disk_sees
 
 windows_only = pytest.mark.skipif(os.name != "nt", reason="needs Windows")
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from poolconv.errors import UsageError, excerpt
 from poolconv.formats.registry import BY_SUFFIX, UNSUPPORTED, Format, suffix_of
-from poolconv.runtime.files import ancestry, as_the_disk_sees, check_not_inputs, identity, is_folder
+from poolconv.runtime.names import ancestry, as_the_disk_sees, check_not_inputs, identity, is_folder
 
 
 class Found(NamedTuple):

@@ -16,7 +16,7 @@ from poolconv.image.layouts import layout_of_result
 from poolconv.inputs import Input
 from poolconv.options import Options
 from poolconv.output.report import Report
-from poolconv.runtime.files import is_finished
+from poolconv.runtime.names import is_finished
 
 _WAY_OUT = "resume with the same command, name another folder with -o, or use --overwrite"
 _FLOAT_NOISE = 1e-5  # Another machine or version may add the same terms in another order.

@@ -19,7 +19,8 @@ from poolconv.options import Options
 from poolconv.output.choice import output_for
 from poolconv.output.report import Report
 from poolconv.output.writing import reads_twice
-from poolconv.runtime.files import Destination, is_finished, is_typed_rows, remove
+from poolconv.runtime.files import Destination, remove
+from poolconv.runtime.names import is_finished, is_typed_rows
 from poolconv.runtime.process import computing
 from poolconv.runtime.threads import ordered_map, thread_count
 from poolconv.steps import Step

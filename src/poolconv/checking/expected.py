@@ -29,7 +29,7 @@ from poolconv.limits import Limits
 from poolconv.options import Options
 from poolconv.output.report import size_json
 from poolconv.result import Result
-from poolconv.runtime.files import STANDARD, shown
+from poolconv.runtime.names import STANDARD, shown
 from poolconv.runtime.process import cached_property
 from poolconv.spelling import count
 from poolconv.steps.weights import is_file

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from poolconv.errors import PoolconvError, context
 from poolconv.formats.registry import suffix_of
-from poolconv.runtime.files import identity, is_folder
+from poolconv.runtime.names import identity, is_folder
 from poolconv.steps import STEPS, Step
 
 _ARRAYS = {".npy", ".npz", ".zarr", ".hex", ".mem", ".bin", ".raw", ".csv", ".tsv", ".tif", ".tiff"}

@@ -18,7 +18,7 @@ from poolconv.image.arrays import Array, DType
 from poolconv.inputs import Input
 from poolconv.notebooks import mime_bundle
 from poolconv.planning import Plan
-from poolconv.runtime.files import is_folder
+from poolconv.runtime.names import is_folder
 from poolconv.runtime.threads import thread_count
 from poolconv.spelling import count, difference, number
 from poolconv.steps import Step

@@ -16,7 +16,7 @@ from poolconv.formats.registry import BY_SUFFIX, output_format, suffix_of
 from poolconv.output.paths import names_a_store
 from poolconv.output.report import Report
 from poolconv.runtime import process
-from poolconv.runtime.files import STANDARD
+from poolconv.runtime.names import STANDARD
 
 
 def run_batch(request: Request) -> int:

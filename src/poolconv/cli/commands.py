@@ -6,7 +6,8 @@ import click
 
 from poolconv import __version__
 from poolconv.cli import parameters
-from poolconv.cli.parameters import Command, ManyStepsCommand, OneStepCommand, take_options
+from poolconv.cli.parameters import take_options
+from poolconv.cli.parsing import Command, ManyStepsCommand, OneStepCommand
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -9,7 +9,7 @@ from poolconv.errors import PoolconvError, UsageError
 from poolconv.options import Options
 from poolconv.output.report import Report, size_json
 from poolconv.planning import Plan, lossless_sizes, plan, smallest_input
-from poolconv.runtime.files import STANDARD, is_typed_rows, metadata_of_store
+from poolconv.runtime.names import STANDARD, is_typed_rows, metadata_of_store
 from poolconv.steps import Step
 from poolconv.steps.syntax import parse_shape
 from poolconv.views import phrases

@@ -18,7 +18,7 @@ from poolconv.options import Options
 from poolconv.output.paths import OutputPaths
 from poolconv.output.report import Report
 from poolconv.runtime import process
-from poolconv.runtime.files import STANDARD, is_folder, is_standard_output, is_typed_rows, shown
+from poolconv.runtime.names import STANDARD, is_folder, is_standard_output, is_typed_rows, shown
 from poolconv.steps import Step, check_runnable
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from poolconv.errors import PoolconvError, choose, context
 from poolconv.formats.side_files import SideFiles
-from poolconv.runtime.files import STANDARD
+from poolconv.runtime.names import STANDARD
 
 if TYPE_CHECKING:
     from poolconv.image.features import Feature

@@ -8,7 +8,7 @@ import sys
 from typing import IO, cast
 
 from poolconv.errors import ReadError, context
-from poolconv.runtime.files import STANDARD
+from poolconv.runtime.names import STANDARD
 
 _BUFFER_BYTES = 8 << 10  # Small, since readers hop between headers; large reads bypass it.
 _PIPE_BYTES = 1 << 20

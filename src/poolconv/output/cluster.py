@@ -18,7 +18,7 @@ from poolconv.inputs import Input
 from poolconv.options import Options
 from poolconv.pyramid import Pyramid
 from poolconv.result import Result
-from poolconv.runtime.files import STANDARD
+from poolconv.runtime.names import STANDARD
 from poolconv.runtime.process import computing
 from poolconv.runtime.workers import cluster_map
 

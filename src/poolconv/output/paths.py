@@ -8,9 +8,9 @@ from typing import NamedTuple
 from poolconv.errors import PoolconvError, UsageError, context
 from poolconv.formats.registry import BY_SUFFIX, Format, output_format, suffix_of
 from poolconv.image.header import Header
-from poolconv.runtime.files import (
+from poolconv.runtime.files import Destination
+from poolconv.runtime.names import (
     STANDARD,
-    Destination,
     as_the_disk_sees,
     check_not_inputs,
     identity,

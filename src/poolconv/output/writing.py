@@ -27,7 +27,8 @@ from poolconv.output.report import Report
 from poolconv.output.sample_type import OutputType, choose_output_type, marked, stretched
 from poolconv.planning import Plan
 from poolconv.result import PaletteUse, Result, cached_by_header, precision_for
-from poolconv.runtime.files import Destination, shown
+from poolconv.runtime.files import Destination
+from poolconv.runtime.names import shown
 from poolconv.runtime.threads import thread_count
 from poolconv.spelling import count
 from poolconv.steps import Step

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from shutil import rmtree
 
 from poolconv.errors import PoolconvError, UsageError
-from poolconv.runtime.files import STANDARD, Destination, copy_access, metadata_of_store, new_folder
+from poolconv.runtime.files import Destination, copy_access, new_folder
+from poolconv.runtime.names import STANDARD, metadata_of_store
 
 
 def check_replaceable(destination: Destination) -> None:

@@ -12,7 +12,8 @@ from poolconv.errors import UsageError, choose
 from poolconv.geometry import Axis, Sides
 from poolconv.spelling import count, number
 from poolconv.steps import syntax
-from poolconv.steps.conv import PAD_VALUES, Conv
+from poolconv.steps.conv import Conv
+from poolconv.steps.conv_variants import PAD_VALUES
 from poolconv.steps.pointwise import Activation
 from poolconv.steps.step import (
     ONE,

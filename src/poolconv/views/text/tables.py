@@ -11,7 +11,7 @@ from rich.text import Text
 
 from poolconv.output.report import Report
 from poolconv.planning import Plan
-from poolconv.runtime.files import shown
+from poolconv.runtime.names import shown
 from poolconv.spelling import count, printable
 from poolconv.views import phrases
 
