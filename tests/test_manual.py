@@ -17,7 +17,6 @@ from poolconv.cli.commands import poolconv as group
 from poolconv.steps import STEPS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEED_A_UNIX_SHELL = "batches.md", "volumes.md"
 SQUARE = str.maketrans("╭╮╰╯", "┌┐└┘")
 
 
@@ -38,8 +37,6 @@ def plain(text):
 
 @pages_with("```console")
 def test_commands(page):
-    if os.name == "nt" and page.name in NEED_A_UNIX_SHELL:
-        pytest.skip("its examples are for a Unix shell")
     path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
     settings = os.environ | {"PATH": path, "PYTHONIOENCODING": "utf-8"}
     for block in re.findall(r"```console\n(.*?)```", page.read_text("utf-8"), re.DOTALL):

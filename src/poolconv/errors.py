@@ -84,7 +84,7 @@ def context(
         if isinstance(error, BrokenPipeError):
             raise
         is_bad_name = error.errno == errno.EINVAL and error.filename  # On Windows, as for a *.
-        fact = "no file has or can have this name" if is_bad_name else error.strerror or error
+        fact = "No such file or directory" if is_bad_name else error.strerror or error
         raise (kind or PoolconvError)(f"{label}: {fact}") from error
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import poolconv
@@ -26,6 +27,39 @@ def test_typed_rows_go_to_standard_output(cli, rows):
     outcome = cli("pool --method avg", rows)
     assert (outcome.out, "Wrote standard output" in outcome.err) == ("2.5\n", True)
     assert sorted(os.listdir()) == before
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "A = [1 3; 2 4];",
+        "x = np.array([[1, 3], [2, 4]])",
+        r"\begin{bmatrix}1&3\\2&4\end{bmatrix}",
+        "[4 12; 8 16] / 4",
+        "'1,3;2,4'",
+        "\u201c1,3;2,4\u201d",
+    ],
+)
+def test_pasted_rows(cli, rows):
+    assert cli("pool -q", rows).out == "4\n"
+
+
+@pytest.mark.parametrize(
+    ("slip", "hint"),
+    [
+        ("--kernel 1,2", "as in --conv KERNEL"),
+        ("--conv 1,2 --flip-kernel", "flip-kernel=true"),
+        ("--pool", "--pool needs its method"),
+    ],
+)
+def test_a_step_in_the_other_spelling_gets_a_hint(cli, slip, hint):
+    assert hint in cli.refuses(f"check 1,2 {slip} --expect 5", status=2)
+
+
+def test_small_channels_are_shown_as_numbers(cli):
+    np.save("x.npy", np.arange(8).reshape(2, 2, 2))
+    shown = " ".join(cli("pool x.npy --layout chw --show -q").out.split())
+    assert shown.count("channel 1") == 2 and "4 5 6 [7]" in shown
 
 
 def test_rows_may_begin_with_a_minus(cli):

@@ -24,7 +24,11 @@ def animate(path, frames, **settings):
 
 @pytest.mark.parametrize(
     ("kind", "lost"),
-    [(b"tEXt", "text"), (b"iCCP", "a damaged colour profile"), (b"pHYs", "a damaged resolution")],
+    [
+        (b"tEXt", "text metadata"),
+        (b"iCCP", "a damaged colour profile"),
+        (b"pHYs", "a damaged resolution"),
+    ],
 )
 def test_png_pixels_outlive_a_bad_checksum_on_metadata(cli, kind, lost):
     samples, text = noise((4, 5, 3)), PngImagePlugin.PngInfo()

@@ -84,6 +84,7 @@ def test_axes_come_and_go_with_channels_and_frames(cli):
             ["hwc for 13 channels of 10x40", "chw for 40 channels", " zyx for 40 separ"],
         ),
         ((1, 6, 6, 6), ["hwc for 6 channels", "chw for 6 channels", "tzyx for 6 separate slices"]),
+        ((3, 4, 4), ["hwc for 4 channels", "chw for 3 channels"]),
         ((1, 64, 4, 4), ["hwc for 4 channels", "chw for 64 channels"]),
         ((2, 2, 2, 4, 3), ["such as tczyx"]),
     ],

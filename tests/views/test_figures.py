@@ -474,3 +474,17 @@ def test_the_map_of_uses(cli, saved):
     assert "never read: 901 pixels (1 bottom)" in " ".join(words(whole, "caption"))
     assert numbers(corner).split()[24:29] == ["2", "2", "4", "2", "4"]
     assert "too many" in cli.refuses("plan 3000000x2 --pool max --figure uses.png", status=1)
+
+
+def test_a_second_window_shows_the_stride():
+    slide = drawn("grid7.txt", Conv(KERNEL, stride=2))
+    ((window,), (neighbour,)) = (marks(slide, role) for role in ("window", "neighbour"))
+    assert abs(window.box.centre[0] - neighbour.box.centre[0]) == pytest.approx(
+        window.box.width * 2 / 3
+    )
+
+
+def test_an_animation_of_a_photo_stops_where_something_happens():
+    moments = poolconv.figure(HARBOUR, Conv("sobel-x")).moments[:-1]
+    sums = [words(moment.marks, "arithmetic")[-1] for moment in moments]
+    assert len(sums) == 16 and sums.count("Sum of products: 0") < 8

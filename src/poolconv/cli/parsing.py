@@ -43,12 +43,8 @@ class Command(click.Command):
         except click.NoSuchOption as error:  # Click's own suggestions can be far-fetched.
             name = error.option_name.removeprefix("--")
             check_built(f"{self.name} key", name)
-            owners = [
-                kind for kind, step in STEPS.items() if name in (k.name for k in step.keys[1:])
-            ]
-            if owners and isinstance(self, ManyStepsCommand):
-                example = f"--{owners[0]} {STEPS[owners[0]].keys[0].name.upper()},{name}=..."
-                raise UsageError(f"here {name} goes inside its step, as in {example}") from None
+            if isinstance(self, ManyStepsCommand):
+                _check_not_a_key(name)
             known = [o[2:] for p in self.get_params(ctx) for o in p.opts if o.startswith("--")]
             meant = nearest(name, known)
             hints = [f"--{meant}"] if meant else None
@@ -103,6 +99,16 @@ class ManyStepsCommand(Command):
         return super().invoke(ctx)
 
 
+def _check_not_a_key(name: str) -> None:
+    """Fail with the right spelling if a step's key was given as an option, as `conv` takes it."""
+    for kind, step in STEPS.items():
+        first = step.keys[0].name.upper()
+        for index, key in enumerate(step.keys):
+            if key.name == name:
+                pair = f",{name}={'...' if key.metavar else 'true'}" * bool(index)
+                raise UsageError(f"here {name} goes inside its step, as in --{kind} {first}{pair}")
+
+
 def completing(names: Sequence[str]) -> Callable[..., list[str]]:
     return lambda context, parameter, typed: [name for name in names if name.startswith(typed)]
 
@@ -134,8 +140,15 @@ def _as_click_option(option: Key) -> click.Option:
 def _step_option(kind: str) -> click.Option:
     first, *others = STEPS[kind].keys
     keys = f" Then ,KEY=VALUE for {', '.join(key.name for key in others)}." if others else ""
+
+    def checked(ctx: click.Context, option: object, values: Sequence[str]) -> Sequence[str]:
+        if any(value.startswith("--") for value in values):  # It has swallowed the next option.
+            raise UsageError(f"--{kind} needs its {first.name}, as in --pool max or --conv box")
+        return values
+
     return click.Option(
         [f"--{kind}"],
+        callback=checked,
         multiple=True,
         metavar=first.name.upper() + ("[,...]" if others else ""),
         help=first.help + keys,

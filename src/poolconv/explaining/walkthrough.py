@@ -1,5 +1,6 @@
 """All that a figure of the steps shows: each one's result, and some of its cells worked out."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
@@ -56,15 +57,14 @@ def walk_through(frame: Result, name: str, room: Room, *, tours: bool) -> Walkth
             *place, [calculate(number, layer, Cell(*place, c), *reads) for c in channels]
         )
 
-    return Walkthrough(
-        name,
-        snapshots,
-        [
-            example(n, _telling_place(one, snapshots[n - 1 : n + 1]))
-            for n, one in enumerate(layers, 1)
-        ],
-        [[example(n, place) for place in places] for n, places in enumerate(stops, 1)],
-    )
+    highlights, visits = [], []
+    for number, (layer, places) in enumerate(zip(layers, stops, strict=True), 1):
+        pair = snapshots[number - 1 : number + 1]
+        highlights.append(example(number, _telling_place(layer, pair)))
+        if 0 < len(places) < layer.output.pixels and _are_whole(pair):
+            places = _most_telling(layer, pair, math.isqrt(len(places)))
+        visits.append([example(number, place) for place in places])
+    return Walkthrough(name, snapshots, highlights, visits)
 
 
 def _stops(layer: Layer, steps: int) -> list[Place]:
@@ -84,20 +84,40 @@ def _usual_place(layer: Layer) -> Place:
     return layer.output.height // 2, layer.output.width // 2
 
 
-def _telling_place(layer: Layer, snapshots: Sequence[Snapshot]) -> Place:
+def _are_whole(pair: Sequence[Snapshot]) -> bool:
+    """Whether every value was kept, so that any place can be worked out afterwards."""
+    return all(shown.shrink == 1 for shown in pair)
+
+
+def _telling_place(layer: Layer, pair: Sequence[Snapshot]) -> Place:
     """The first window, if padding takes part; else the one that holds the greatest contrast."""
-    is_whole = all(shown.shrink == 1 for shown in snapshots)
-    if not (layer.step.has_window and is_whole) or layer.output.pixels > _MOST_SEARCHED:
+    if not _are_whole(pair):
         return _usual_place(layer)
+    if not layer.step.has_window or layer.output.pixels > _MOST_SEARCHED:
+        return _most_telling(layer, pair, 1)[0]
     if layer.step.pad_mode and any(layer.padding):
         return 0, 0
-    brightness = np.nan_to_num(snapshots[0].samples, posinf=0, neginf=0).mean(axis=2)
+    brightness = np.nan_to_num(pair[0].samples, posinf=0, neginf=0).mean(axis=2)
 
     def contrast(place: Place) -> float:
         rows, columns = _patch(layer, place).needs
         return float(np.ptp(brightness[np.ix_(rows, columns)]))
 
     return max(product(range(layer.output.height), range(layer.output.width)), key=contrast)
+
+
+@np.errstate(all="ignore")
+def _most_telling(layer: Layer, pair: Sequence[Snapshot], side: int) -> list[Place]:
+    """Cut the result into `side` by `side` parts, and return one place in each: that
+    where the step changes a value most, or a window's result differs most from its neighbour's."""
+    before, after = (shown.samples[:, :, 0].astype(float) for shown in pair)
+    if layer.step.has_window or before.shape != after.shape:
+        before = np.hstack([after[:, :1], after[:, :-1]])
+    change, places = np.nan_to_num(np.abs(after - before), posinf=0), []
+    for rows, columns in product(*(np.array_split(range(n), min(side, n)) for n in after.shape)):
+        row, column = divmod(int(change[np.ix_(rows, columns)].argmax()), len(columns))
+        places.append((int(rows[row]), int(columns[column])))
+    return places
 
 
 def _is_kept(layer: Layer, place: Place) -> bool:

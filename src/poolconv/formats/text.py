@@ -24,6 +24,7 @@ from poolconv.image.image import ArrayImage, Image
 
 MAX_TEXT_BYTES = 256 << 20
 SMALL_BYTES = 64 << 10  # Parsed at once, so that even a dry run finds a slip.
+_QUOTES = "'\u2018\u2019\u201c\u201d"  # Windows' cmd passes on the first, and all shells the rest.
 _NOT_WHOLE = re.compile(r"[^-+\d ]")
 
 
@@ -61,7 +62,8 @@ class TextReader(Reader):
 
 def split_typed(text: str) -> grids.Grid:
     """Split rows that were typed on one line, as "1,2;3,4" or "1 2 / 3 4"."""
-    return grids.split_grid(re.sub(r"\s/\s", ";", text), typed=True)
+    rows = text.strip().strip(_QUOTES)
+    return grids.split_grid(rows if rows.count("]") else re.sub(r"\s/\s", ";", rows), typed=True)
 
 
 def typed_image(text: str) -> Image:

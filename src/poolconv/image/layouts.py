@@ -182,7 +182,8 @@ def _is_doubtful(shape: tuple[int, ...]) -> bool:
     """Whether the last axis is too long for colours, or the others look more like a square map."""
     first, middle, last = shape[-3:]
     is_square = first != middle == last
-    return last > _MOST_COLOURS or (is_square and (first > _MOST_COLOURS or len(shape) == 4))
+    could_be_first = first > _MOST_COLOURS or len(shape) == 4 or (first == 3 and last > 1)
+    return last > _MOST_COLOURS or (is_square and could_be_first)
 
 
 def _choices(shape: tuple[int, ...]) -> str:

@@ -10,8 +10,9 @@ from poolconv.errors import UsageError, excerpt
 STANDARD = "-"
 STDIN, STDOUT, STDERR = 0, 1, 2
 Identity = tuple[int, int] | str
-_TWO_NUMBERS = r"\s*([\w.]+\()?[\s\[({]*[-+\N{MINUS SIGN}]?\.?\d[^\s,;]*[\s,;]\D*\d"
-_OF_FILE_NAMES = r"[*?\\]|\.[A-Za-z]\w*$|/$"
+# Two numbers at the start, though a name, a call, brackets or the wrong quotes may come first.
+_TWO_NUMBERS = r"(\w+\s*=)?\s*([\w.]+\(|\\begin{\w+})?[^\w./\\]*\.?\d[^\s,;&]*[\s,;&]\D*\d"
+_OF_FILE_NAMES = r"\?|\*$|\.[A-Za-z]\w*$|[/\\]$"
 
 
 def identity(file: str | int) -> Identity | None:

@@ -267,8 +267,8 @@ class Conv(ConvVariants):
 
         if self.arguments.get("normalize") or named_kernel(self.arguments["kernel"]):
             return True
-        is_decimal = 1_000_000 % kernel.divisor == 0
-        return not is_decimal and max(map(abs, kernel.weights)) < 100
+        is_decimal, sizes = 1_000_000 % kernel.divisor == 0, set(map(abs, kernel.weights))
+        return not is_decimal and 1 in sizes and max(sizes) < 100
 
     def _kernel_for(self, colours: int) -> Kernel:
         if self.kernel is None:

@@ -62,6 +62,7 @@ def load_kernel(source: Any, layout: str | None, size: Pair | None, sigma: float
     if len(kernel.shape) not in (2, 4):
         raise UsageError(
             f"a kernel has 2 axes, or 4 for a layer's weights, but this has shape {kernel.shape}"
+            + f"; save one filter as {(1, *kernel.shape)}" * (len(kernel.shape) == 3)
         )
     return kernel
 

@@ -23,7 +23,7 @@ _HAS_COLOURS, _INTERLACED, _HAS_TRANSPARENCY = 0x80, 0x40, 1
 _CLEAR, _RESTORE = 2, 3
 _DROPPED = {
     b"\xfe": "comments",
-    b"\x01": "text",
+    b"\x01": "text metadata",
     b"\xffXMP Data": "XMP",
     b"\xffICCRGBG1": "a colour profile",
 }

@@ -41,7 +41,7 @@ _DROPPED_KINDS = {
     b"eXIf": "EXIF",
     b"tIME": "a date",
     b"bKGD": "a background colour",
-    **dict.fromkeys((b"tEXt", b"zTXt", b"iTXt"), "text"),
+    **dict.fromkeys((b"tEXt", b"zTXt", b"iTXt"), "text metadata"),
 }
 _DEFLATE_BEST_RATIO = 1032
 _MAX_PROFILE_BYTES = 16 << 20

@@ -13,7 +13,7 @@ from poolconv.views.figure import marks, pictures
 from poolconv.views.figure.drawing import Box, Drawing
 from poolconv.views.figure.page import body, page
 from poolconv.views.figure.panels import Panel, Sizes, draw_panels
-from poolconv.views.figure.planes import axes_of
+from poolconv.views.figure.planes import MOST_CELLS, axes_of
 from poolconv.views.figure.scene import overhang_wording, window_marks
 from poolconv.views.shading import scales
 
@@ -51,11 +51,9 @@ def chain_slide(walkthrough: Walkthrough, layers: Sequence[Layer]) -> Drawing:
 def _boxes(snapshots: Sequence[Snapshot]) -> tuple[float, list[Box]]:
     """Return the slide's zoom, and a box for each picture. They stand in one row if that makes them
     larger. There, a smaller picture gets a narrower box."""
-    total, widths = len(snapshots), [len(axes_of(shown)[1].extent) for shown in snapshots]
-    shares = [
-        1 if pictures.is_sheet(shown) else max(width / max(widths), _NARROWEST)
-        for shown, width in zip(snapshots, widths, strict=True)
-    ]
+    total, widths = len(snapshots), list(map(_cells_across, snapshots))
+    widest = max(filter(None, widths), default=1)
+    shares = [max(width / widest, _NARROWEST) if width else 1 for width in widths]
     down, (height, width, _) = max(round(math.sqrt(total / 1.6)), 2), snapshots[0].shape
     in_one_row = (body().width - (total - 1) * _GAP) / sum(shares)
     if total < 4 or (total < 6 and in_one_row > body().height / 2 * min(width / height, 1.4)):
@@ -70,6 +68,14 @@ def _boxes(snapshots: Sequence[Snapshot]) -> tuple[float, list[Box]]:
         Box(lefts[column], area.top + row * pitch, shares[column] * unit, pitch - _ROW_GAP)
         for row, column in (divmod(place, across) for place in range(total))
     ]
+
+
+def _cells_across(shown: Snapshot) -> int | None:
+    """A few small channels are stacked two high. None for other sheets, which take any room."""
+    width = len(axes_of(shown)[1].extent)
+    if not pictures.is_sheet(shown):
+        return width
+    return width * -(-shown.colours // 2) if width * shown.colours <= MOST_CELLS else None
 
 
 def _with_words_beside(panel: Panel, width: float) -> Panel:

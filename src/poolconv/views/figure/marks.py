@@ -114,6 +114,7 @@ def _tints(*values: float) -> Callable[[Box], list[Item]]:
 _LEGEND: dict[str, tuple[str, Callable[[Box], list[Item]]]] = {
     "window": ("a window, and its result", lambda box: [outline("window", box, 5)]),
     "tap": ("a window's taps, and their result", lambda box: [outline("tap", box, 5)]),
+    "neighbour": ("the window beside it", lambda box: [outline("neighbour", box, 3, dash=6)]),
     "origin": ("the cell, and what it depends on", lambda box: [outline("origin", box, 5)]),
     "times": ("multiply cell by cell", lambda box: [times(box.centre)]),
     "tint": ("small and large weights or products", _tints(0.2, 1)),

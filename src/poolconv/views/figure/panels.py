@@ -163,7 +163,7 @@ def _filled(parts: Iterable[str], joint: str, size: int, room: float) -> list[st
         if lines and width_of(joined := f"{lines[-1]}{joint}{part}", size) <= room:
             lines[-1] = joined
             continue
-        for piece in [part] if width_of(part, size) <= room else re.split(r" (?=\()", part):
+        for piece in [part] if width_of(part, size) <= room else re.split(r" (?=\(\d|from )", part):
             lines += wrapped(piece, size, room, _MOST_LINES)
     return lines
 
@@ -182,7 +182,7 @@ def _bar(panel: Panel, top: float, size: int) -> Group:
     low = "<= " * (float(short(shown.least, digits)) < float(low)) + low
     high = ">= " * (float(short(shown.most, digits)) > float(high)) + high
     before, after = width_of(low, size), width_of(high, size)
-    width = round(min(max(panel.box.width - before - after, _BAR_WIDTH / 4), _BAR_WIDTH))
+    width = round(min(max(panel.box.width - before - after - _SPACE, _BAR_WIDTH / 4), _BAR_WIDTH))
     box = Box(
         round(panel.box.centre[0] + (before - after - width) / 2),
         round(top + 4),

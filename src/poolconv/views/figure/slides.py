@@ -5,10 +5,11 @@ from itertools import groupby
 
 from poolconv.explaining.cells import Explanation
 from poolconv.explaining.snapshots import Snapshot
-from poolconv.explaining.walkthrough import Walkthrough
+from poolconv.explaining.walkthrough import Example, Walkthrough
 from poolconv.geometry import Region
 from poolconv.planning import Layer
 from poolconv.spelling import count, number
+from poolconv.views.figure import marks
 from poolconv.views.figure.chain import chain_slide
 from poolconv.views.figure.drawing import Drawing, Item
 from poolconv.views.figure.page import page
@@ -31,10 +32,22 @@ def steps_slide(walkthrough: Walkthrough) -> Drawing:
     if len(layers) != 1:
         return chain_slide(walkthrough, layers)
     scene = set_scene((walkthrough.name, "Output"), snapshots, scales(snapshots, tints=True))
-    items = [*scene.items, *scene.showing(layers[0], walkthrough.highlights[0])]
+    (example,) = walkthrough.highlights
+    neighbour = _neighbour(scene.before.planes[0], layers[0], example)
+    items = [*scene.items, *neighbour, *scene.showing(layers[0], example)]
     return page(
         layers[0].step.title, items, note=size_note(layers[0]), wording=wording_for(layers[0])
     )
+
+
+def _neighbour(plane: Plane, layer: Layer, example: Example) -> list[Item]:
+    """A second window shows a stride. Where windows do not overlap, all are drawn anyway."""
+    columns = layer.columns
+    if not (plane.has_cells and 1 < columns.stride < columns.span and columns.output > 1):
+        return []
+    taps = columns.taps(example.column - 1 if example.column else 1)
+    box = plane.span(layer.rows.taps(example.row), taps).inset(plane.cell / 12)
+    return [marks.outline("neighbour", box, 4, dash=10)]
 
 
 def explanation_slide(explanation: Explanation, snapshots: Sequence[Snapshot]) -> Drawing:

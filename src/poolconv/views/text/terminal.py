@@ -19,7 +19,7 @@ _RAMP = " .:-=+%#@"
 _UPPER_HALF = "\N{UPPER HALF BLOCK}"
 _GAP = "   ->   "
 _MOST_ROWS, _MOST_COLUMNS = 48, 72
-_MOST_NUMBERS = 16
+_MOST_NUMBERS, _MOST_GRIDS = 16, 4
 _MOST_MARKED = 24  # Pixels a side, of a picture whose pixels each get room for a mark.
 
 
@@ -37,8 +37,9 @@ def show_view(chain: Sequence[Snapshot], width: int, colour: bool) -> View:
     first, last, every_scale = chain[0], chain[-1], shading.scales(chain)
     ends = ("Input", first, every_scale[0]), ("Output", last, every_scale[-1])
     side = max(*first.shape[:2], *last.shape[:2])
-    if side <= _MOST_NUMBERS and first.shape.channels == last.shape.channels == 1:
-        panels = [list(_numbers(shown, width)) for _, shown, _ in ends]
+    are_few = (one.shape.channels <= (_MOST_GRIDS if one.is_maps else 1) for one in (first, last))
+    if side <= _MOST_NUMBERS and all(are_few):
+        panels = [list(_grids(shown, width)) for _, shown, _ in ends]
         legend = _legend(first, "[n] wins a window", "(n) is never read")
     elif side <= min(_MOST_MARKED, width // 2):
         panels = [_pixels(shown, scale, colour) for _, shown, scale in ends]
@@ -84,17 +85,29 @@ def _captions(ends: Sequence[tuple[str, Snapshot, ColourScale]]) -> list[str]:
     return captions
 
 
-def _numbers(shown: Snapshot, width: int) -> Iterator[Text]:
+def _grids(shown: Snapshot, width: int) -> Iterator[Text]:
+    for channel in range(shown.shape.channels):
+        if shown.shape.channels > 1:
+            yield Text(f"channel {channel}")
+        yield from _numbers(shown, channel, width)
+
+
+def _numbers(shown: Snapshot, channel: int, width: int) -> Iterator[Text]:
     """Columns that do not fit go on in a further block below."""
-    spelled, unread = [[number(v) for v in row] for row in shown.samples[:, :, 0]], shown.unread
-    for row, column in np.argwhere(shown.missing[:, :, 0]) if shown.missing is not None else ():
+    spelled, unread = (
+        [[number(v) for v in row] for row in shown.samples[:, :, channel]],
+        shown.unread,
+    )
+    for row, column in (
+        np.argwhere(shown.missing[:, :, channel]) if shown.missing is not None else ()
+    ):
         spelled[row][column] = "--"
     size = max(len(cell) for row in spelled for cell in row) + 3
 
     def cell(row: int, column: int) -> tuple[str, str]:
         if unread[row, column]:
             return f"({spelled[row][column]})".rjust(size), "red"
-        if shown.winners is not None and shown.winners[row, column, 0]:
+        if shown.winners is not None and shown.winners[row, column, channel : channel + 1].any():
             return f"[{spelled[row][column]}]".rjust(size), "bold green"
         return f"{spelled[row][column]} ".rjust(size), ""
 
