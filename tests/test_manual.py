@@ -44,7 +44,8 @@ def test_commands(page):
             command, _, expected = example.partition("\n")
             result = subprocess.run(command, shell=True, env=settings, capture_output=True)
             printed, status = (result.stdout + result.stderr).decode(), int("differ" in expected)
-            expected = expected.replace("'", '"') if os.name == "nt" and status else expected
+            if os.name == "nt":  # There, suggested steps are always in double quotes.
+                expected = re.sub(r"(?m)^(  --\w+) (\S+)$", r'\1 "\2"', expected)
             assert (result.returncode, plain(printed)) == (status, plain(expected)), command
     for picture in re.findall(r"\(pictures/(.*)\)", page.read_text("utf-8")):
         assert os.path.exists(picture)  # One of the commands draws it.

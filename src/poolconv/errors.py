@@ -83,8 +83,9 @@ def context(
     except OSError as error:
         if isinstance(error, BrokenPipeError):
             raise
-        is_bad_name = error.errno == errno.EINVAL and error.filename  # On Windows, as for a *.
-        fact = "No such file or directory" if is_bad_name else error.strerror or error
+        # Windows has its own words for a missing file, and calls a name with a * invalid.
+        is_absent = error.filename and error.errno in (errno.ENOENT, errno.EINVAL)
+        fact = os.strerror(errno.ENOENT) if is_absent else error.strerror or error
         raise (kind or PoolconvError)(f"{label}: {fact}") from error
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,7 @@ def test_a_closed_pipe_ends_quietly(line):
     assert (result.returncode, result.stderr) == (141, b"")
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 @pytest.mark.parametrize("line", ["pool duck.png -o -", "pool duck.png -o /dev/full", "kernels"])
 def test_a_full_disk_is_a_clear_error(line):
     with open("/dev/full", "wb") as full:

@@ -1,5 +1,6 @@
 """`plan`, `explain`, `--show`, `--figure` and `--save-steps`."""
 
+import os
 import random
 import re
 import shutil
@@ -173,6 +174,7 @@ def test_no_number_is_wrapped(cli, monkeypatch, width, line):
     assert set(map(str, grid.ravel())) <= set(re.findall(r"-\d+", out))
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Rich gives a pipe only 16 colours there")
 def test_a_picture_is_shown_in_half_blocks(cli, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("COLORTERM", "truecolor")

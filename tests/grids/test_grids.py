@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import samples_of
+from support import posix_only, samples_of
 
 from poolconv import Conv
 from poolconv.errors import UsageError
@@ -174,7 +174,7 @@ def test_spaces_group_thousands(space, delimiter):
     assert samples_of("grid.csv").tolist() == [[1234, 5678.5], [9, -1000000]]
 
 
-@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs /dev/fd")
+@posix_only
 def test_a_kernel_may_come_through_a_pipe():
     reading, writing = os.pipe()
     os.write(writing, b"1 2\n3 4\n")
