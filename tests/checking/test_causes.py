@@ -1,6 +1,7 @@
 """`check` names what another implementation did otherwise, and nothing where that is a slip."""
 
 import os
+import tracemalloc
 from itertools import combinations
 
 import numpy as np
@@ -315,3 +316,14 @@ def test_a_search_that_stops_early_says_so(cli, monkeypatch):
 
 def test_one_value_is_not_blamed_on_a_convention_plus_rounding():
     assert check([[1, 3], [2, 5]], Pool("avg"), 2).causes == ["rounding"]
+
+
+def test_the_search_does_not_keep_every_candidates_weights(monkeypatch):
+    monkeypatch.setattr(search, "_MOST_KEPT_WEIGHTS", 100_000)
+    rng = np.random.default_rng(0)
+    weights, (image, theirs) = rng.normal(size=(64, 64, 3, 3)), rng.normal(size=(2, 4, 4, 64))
+    tracemalloc.start()
+    check(image, Conv(weights, padding=1), theirs, layout="hwc")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 100 * weights.nbytes  # To keep them all takes over 300 times.

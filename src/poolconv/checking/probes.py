@@ -43,7 +43,6 @@ class _Probe(Image):
         self, prober: Prober, header: Header, source: Result | tuple[_Probe, Layer]
     ) -> None:
         self._prober, self.header, self.source = prober, header, source
-        self.longer: dict[int, _Probe] = {}  # By the identity of the next step.
 
     @cached_property
     def values(self) -> Values:
@@ -83,8 +82,13 @@ class Prober:
 
     def __init__(self, input: Input) -> None:
         self.input, self.work = input, 0
+        self.forget()
+
+    def forget(self) -> None:
+        """Let go of all steps, and of what was worked out for them."""
         self.blocks: dict[tuple[_Probe, range, range], Array] = {}
         self._roots: dict[int, _Probe] = {}
+        self._longer: dict[tuple[_Probe, int], _Probe] = {}  # By the identity of the next step.
         self._layers: dict[tuple[int, Shape, bool], Layer] = {}
         self._stages: dict[tuple[int, Values], Stage] = {}
         self._kept_bytes = 0
@@ -146,7 +150,7 @@ class Prober:
             self._roots[frame] = _Probe(self, start.header, start)
         probe = self._roots[frame]
         for step in steps:
-            probe = probe.longer.get(id(step)) or self._extended(probe, step)
+            probe = self._longer.get((probe, id(step))) or self._extended(probe, step)
         return probe
 
     def _extended(self, probe: _Probe, step: Step) -> _Probe:
@@ -155,7 +159,7 @@ class Prober:
             (layer,) = plan(shape, step, alpha=alpha, max_pixels=limit).layers
             self._layers[id(step), shape, alpha] = layer
         header = Header(layer.output, FLOAT64, alpha=alpha and not step.mixes_channels)
-        probe.longer[id(step)] = longer = _Probe(self, header, (probe, layer))
+        self._longer[probe, id(step)] = longer = _Probe(self, header, (probe, layer))
         return longer
 
 

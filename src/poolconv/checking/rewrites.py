@@ -65,7 +65,11 @@ class Rewriter:
         storing = Quantize("int64") if self._their_type else None
         self._reusable = [None, *(step.reusable() for step in plan.steps), storing]
         self._made: dict[tuple[int, ...], list[Step] | None] = {}
-        self.work = 0
+        self.work = self.kept_weights = 0
+
+    def forget(self) -> None:
+        """Let go of the steps that it has made."""
+        self._made, self.kept_weights = {}, 0
 
     def rewrites(self, agreed: int) -> Iterator[Rewrite]:
         """Give all that there are after that many steps, the likelier first."""
@@ -121,6 +125,7 @@ class Rewriter:
             return [step, *after] if step and is_own else after
         if not all(map(os.path.isfile, step.files)):
             return None
+        self.kept_weights += step.weight_count
         step = step.replace(**arguments) if arguments else step
         changed = into(step) if into else [step]
         return [*changed, *after] if is_own else [*after, *changed]

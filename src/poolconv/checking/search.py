@@ -22,6 +22,7 @@ from poolconv.steps.step import Variant
 # The search may do as much as this many runs, and some seconds' work besides.
 _RUNS, _SPARE_WORK = 12, 4_000_000_000
 _MANY_STEPS = 8
+_MOST_KEPT_WEIGHTS = 8_000_000  # Each candidate may hold its own copy of a layer's.
 _FEWEST_FOR_A_BUG = 4  # Values that differ.
 
 
@@ -167,6 +168,9 @@ class Search:
 
     def _try(self, rewrites: tuple[Rewrite, ...]) -> Cause | None:
         self._prober.work += CALL_WORK
+        if self._rewriter.kept_weights > _MOST_KEPT_WEIGHTS:
+            self._rewriter.forget()
+            self._prober.forget()
         if not self._has_their_size(rewrites):
             return None
         steps, layout = self._rewriter.rewritten(rewrites), self._layout(rewrites)

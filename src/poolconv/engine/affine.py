@@ -36,13 +36,13 @@ def _exact(by_channel: list[tuple[float, ...]], values: Values) -> Operation | N
     """On numerators, if every number is a simple fraction."""
     if not values.can_defer(1):
         return None
-    slopes, intercepts = [], []
-    for numbers in [*by_channel, (0, 1, 1, 0)][: values.channels]:  # Alpha stays as it is.
+    every, lines = [*by_channel, (0, 1, 1, 0)][: values.channels], {}  # Alpha stays as it is.
+    for numbers in set(every):
         if None in (ratios := [as_ratio(number) for number in numbers]):
             return None
         offset, factor, divisor, shift = (Fraction(*ratio) for ratio in filter(None, ratios))
-        slopes.append(factor / divisor)
-        intercepts.append((shift - offset * slopes[-1]) * values.divisor)
+        lines[numbers] = factor / divisor, (shift - offset * factor / divisor) * values.divisor
+    slopes, intercepts = zip(*(lines[numbers] for numbers in every), strict=True)
     common = math.lcm(*(number.denominator for number in (*slopes, *intercepts)))
     if common > MAX_DIVISOR:
         return None

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -101,7 +101,8 @@ class Chain:
         self.input_row_bytes = self.depth * shape.width * shape.channels * values.dtype.itemsize
         self.output = stages[-1].output if stages else shape
         self.values = stages[-1].operation.values if stages else values
-        self._trace = lru_cache(maxsize=256)(self._patches)  # Every frame has the same tiles.
+        # Every frame has the same tiles. A cached method would keep its weights alive in a cycle.
+        self._trace = lru_cache(maxsize=256)(partial(_patches, stages))
 
     def compute(self, blocks: Sequence[Array], corner: tuple[int, int], tile: Tile) -> Array:
         """Compute a tile of the output, from a block of each slice with that top left corner."""
@@ -161,14 +162,6 @@ class Chain:
         """
         most = max(len(needed) for _, needed in self.bands)
         return self.input if 2 * most > self.input.height else self.input._replace(height=most)
-
-    def _patches(self, tile: Tile) -> tuple[list[Patch], Tile]:
-        """Each stage's windows for a tile, and the input behind the first's."""
-        patches = []
-        for stage in reversed(self.stages):
-            patches.append(patch := stage.patch(*tile))
-            tile = patch.needs
-        return patches[::-1], tile
 
     @cached_property
     def tile_size(self) -> tuple[int, int]:
@@ -236,3 +229,12 @@ def fuse(shape: Shape, values: Values, stages: Sequence[Stage], seekable: bool) 
 def _evened(part: int, whole: int) -> int:
     """About `part`, such that the last piece of `whole` is no sliver."""
     return -(-whole // max(round(whole / part), 1))
+
+
+def _patches(stages: Sequence[Stage], tile: Tile) -> tuple[list[Patch], Tile]:
+    """Return each stage's windows for a tile, and the input behind the first's."""
+    patches = []
+    for stage in reversed(stages):
+        patches.append(patch := stage.patch(*tile))
+        tile = patch.needs
+    return patches[::-1], tile

@@ -11,7 +11,7 @@ STANDARD = "-"
 STDIN, STDOUT, STDERR = 0, 1, 2
 Identity = tuple[int, int] | str
 # Two numbers at the start, though a name, a call, brackets or the wrong quotes may come first.
-_TWO_NUMBERS = r"(\w+\s*=)?\s*([\w.]+\(|\\begin{\w+})?[^\w./\\]*\.?\d[^\s,;&]*[\s,;&]\D*\d"
+_TWO_NUMBERS = r"(\w+\s*=)?\s*+([\w.]+\(|\\begin{\w+})?[^\w./\\]*\.?\d[^\s,;&]*[\s,;&]\D*\d"
 _OF_FILE_NAMES = r"\?|\*$|\.[A-Za-z]\w*$|[/\\]$"
 
 

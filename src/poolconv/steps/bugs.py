@@ -1,6 +1,6 @@
 """The usual bugs of a conv that was written by hand, as changes to its weights, bias or padding."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import permutations
 from operator import methodcaller
@@ -16,7 +16,8 @@ from poolconv.image.arrays import Array
 from poolconv.steps.step import Arithmetic, Step
 from poolconv.steps.window import Window
 
-_ORDERS = "oihw", "hwio", "ohwi", "iohw"
+ALL_ORDERS = [*permutations(("oihw", "hwio", "ohwi", "iohw"), 2)]
+USUAL_ORDERS = [pair for pair in ALL_ORDERS if "oihw" in pair and "iohw" not in pair]
 _UNROLLED = 2, 4, 8, 16  # The products that one turn of a loop may take.
 _PRINTED_DECIMALS = 2, 3, 4, 5
 
@@ -29,9 +30,9 @@ class Mistake(NamedTuple):
     apply: Callable[[Array], Array]
 
 
-def other_orders() -> Iterator[Mistake]:
-    """Give the ways to store 4-D weights in one order, and read them in another."""
-    for stored, read in permutations(_ORDERS, 2):
+def other_orders(pairs: Iterable[tuple[str, str]]) -> Iterator[Mistake]:
+    """Give the mistakes of storing 4-D weights in one order, and reading them in another."""
+    for stored, read in pairs:
         did = f"stored the weights as {stored}, but read them as {read}"
         yield Mistake("kernel-layout", did, partial(_misread, stored, read))
 
@@ -44,6 +45,7 @@ def of_weights(shape: tuple[int, ...], are_whole: bool) -> Iterator[Mistake]:
         "the kernel's last tap": np.s_[..., -1, -1],
     }
     if len(shape) == 4:
+        yield from other_orders(pair for pair in ALL_ORDERS if pair not in USUAL_ORDERS)
         parts |= {
             "the last input channel": np.s_[:, -1],
             "the first input channel": np.s_[:, 0],

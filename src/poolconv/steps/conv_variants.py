@@ -43,7 +43,7 @@ class ConvVariants(SlidingStep):
     def variants(self, site: Site) -> Iterator[Variant]:
         import numpy as np
 
-        from poolconv.steps.bugs import other_orders
+        from poolconv.steps.bugs import USUAL_ORDERS, other_orders
 
         kernel, turned = self._kernel_for(site.channels), {"flip_kernel": not self.flip_kernel}
         did = "turned the kernel by 180 degrees (true convolution)"
@@ -63,7 +63,7 @@ class ConvVariants(SlidingStep):
             did, remedy = f"mirrored the kernel {how}", "the kernel so mirrored"
             into = _changing(partial(np.flip, axis=axis))
             yield Variant("mirror-kernel", did, remedy, into=into, can_be_typed=is_typed)
-        for cause, did, misread in other_orders() if self.channels else ():
+        for cause, did, misread in other_orders(USUAL_ORDERS) if self.channels else ():
             into = _changing(misread)
             yield Variant(cause, did, "the weights so read", into=into, can_be_typed=False)
         yield from self._window_variants(site, self.size, self.stride)
@@ -101,7 +101,7 @@ class ConvVariants(SlidingStep):
             into = _changing(changed)
             yield bug(cause, did, arguments={"bias": changed(np.array(self.bias))}, into=into)
         if self.channels and site.following and (slopes := site.following.slopes) is not None:
-            for cause, did, misread in bugs.other_orders():
+            for cause, did, misread in bugs.other_orders(bugs.ALL_ORDERS):
                 folded = partial(bugs.once_folded, slopes, misread)
                 yield bug(cause, did, into=_changing(folded))
         if self.groups > 1:

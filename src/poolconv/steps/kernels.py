@@ -108,8 +108,9 @@ def array_kernel(weights: "Array") -> Kernel:
     low, high = weights.min().item(), weights.max().item()
     if not (math.isfinite(low) and math.isfinite(high)):
         raise UsageError("weights must be finite numbers")
-    if exactly(weights.flat[:: weights.size // _GLANCE + 1]).is_whole:
-        is_whole = weights.dtype.kind != "f" or np.array_equal(weights, np.rint(weights))
+    is_whole = weights.dtype.kind != "f"
+    if is_whole or exactly(weights.flat[:: weights.size // _GLANCE + 1]).is_whole:
+        is_whole = is_whole or np.array_equal(weights, np.rint(weights))
         if is_whole and max(-low, high) <= _MAX_WHOLE_WEIGHT:
             return Kernel.packed(weights.astype(np.int64, "C"))
         distinct = np.unique(weights)

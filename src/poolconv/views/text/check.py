@@ -61,8 +61,8 @@ def verdict_view(verdict: Verdict, width: int) -> View:
         yield from sentence("No usual convention gives their result.", width)
     else:
         yield from sentence(
-            "No convention that was tried gives their result, but these steps are too many to try "
-            "all. With a folder of each step's result, the search is short.",
+            "No convention that was tried gives their result, but there were too many to try them "
+            "all. With a folder of each step's result, the search is shorter.",
             width,
         )
 
