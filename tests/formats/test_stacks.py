@@ -453,3 +453,10 @@ def test_whatever_we_write_we_read_back(cli, seed):
     cli(f"flip in.tif {options} -o once.tif")
     cli(f"flip once.tif {options} -o twice.tif")
     assert everything_in("twice.tif") == everything_in("in.tif")
+
+
+def test_damage_in_a_later_channel_is_one_line_when_that_is_picked(cli):
+    tifffile.imwrite("in.ome.tif", noise((2, 6, 6)), metadata={"axes": "CYX"})
+    before, _, after = tifffile.tiffcomment("in.ome.tif").rpartition('SamplesPerPixel="1"')
+    tifffile.tiffcomment("in.ome.tif", f'{before}SamplesPerPixel=""{after}')
+    assert "in.ome.tif" in cli.refuses("flip in.ome.tif --frame 1 -o out.tif")

@@ -137,8 +137,9 @@ def plane_counts(pixels: Element) -> dict[str, int]:
 
 
 def samples_per_pixel(pixels: Element) -> int:
-    channels = pixels.findall("{*}Channel")
-    return int(channels[0].get("SamplesPerPixel", 1)) if channels else 1
+    """The first channel's. All are read, so that damage shows before one frame is picked out."""
+    counts = [int(channel.get("SamplesPerPixel", 1)) for channel in pixels.findall("{*}Channel")]
+    return counts[0] if counts else 1
 
 
 def _ruler(pixels: Element, axis: str, first_plane: Element) -> Ruler:

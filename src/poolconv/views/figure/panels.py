@@ -115,17 +115,21 @@ def _lettered(row: Sequence[Panel], drawn: Sequence[Depiction], sizes: Sizes) ->
     top = min(picture.box.top for picture in drawn) - _SPACE
     bottom = max(picture.box.bottom for picture in drawn) + _SPACE
     for panel, picture in zip(row, drawn, strict=True):
-        if panel.beside:
-            top = panel.box.centre[1] + sizes.title / 2
+        channels = range(picture.first, picture.first + len(picture.planes))
+        title, caption = _title(panel, sizes.title), _caption(panel, channels, sizes.caption)
+        if panel.beside:  # The words stand together, half way down.
+            above, below = len(title) * sizes.title, len(caption) * sizes.caption
+            top = (
+                panel.box.centre[1]
+                + ((above - below) * LEADING - _BAR_ROOM * _needs_bar(panel)) / 2
+            )
             bottom = top + _SPACE
-        x, y, title = panel.box.centre[0], bottom, _title(panel, sizes.title)
+        x, y = panel.box.centre[0], bottom
         start = top - len(title) * sizes.title * LEADING
         items = [*stacked("title", title, x, start, sizes.title, marks.INK), picture.group]
         if _needs_bar(panel):
             items.append(_bar(panel, y, sizes.caption - 2))
             y += _BAR_ROOM
-        channels = range(picture.first, picture.first + len(picture.planes))
-        caption = _caption(panel, channels, sizes.caption)
         items += stacked("caption", caption, x, y, sizes.caption, marks.FAINT)
         yield Group("panel", items)
 
