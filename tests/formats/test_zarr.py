@@ -13,8 +13,6 @@ import xarray as xr
 import zarr
 from generators import noise
 from numcodecs import Pickle
-from ome_zarr.writer import write_image
-from ome_zarr_models.v05.image import Image
 from support import assert_same, posix_only, samples_of, spawn
 
 from poolconv import Flip, Options, Pool, apply, process
@@ -22,6 +20,10 @@ from poolconv.formats.zarr import chunks
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
 VOLUME = noise((2, 6, 40, 50), "u2")
+
+
+def validate(group):
+    pytest.importorskip("ome_zarr_models.v05.image").Image.from_zarr(group)
 
 
 def write_ngff(path, version="0.5"):
@@ -39,7 +41,6 @@ def write_array(path, array, names="zyx", **settings):
 def test_ngff_zarr_reads_the_pyramid_of_what_it_wrote(cli, version):
     write_ngff("in.zarr", version)
     cli("pool in.zarr/ --method avg --size 2x2x2 --levels 2 -o out.zarr")
-    Image.from_zarr(zarr.open_group("out.zarr", mode="r"))
     levels = ngff_zarr.from_ngff_zarr("out.zarr").images
     assert len(levels) == 3
     for number, level in enumerate(levels):
@@ -50,9 +51,11 @@ def test_ngff_zarr_reads_the_pyramid_of_what_it_wrote(cli, version):
         for axis, scale, start in ("z", 2, 1), ("y", 0.5, 20), ("x", 0.25, 30):
             assert level.scale[axis] == scale * side
             assert level.translation[axis] == start + scale * (side - 1) / 2
+    validate(zarr.open_group("out.zarr", mode="r"))
 
 
 def test_ome_zarr_pys_image_keeps_its_channel_names_through_tiff(cli):
+    write_image = pytest.importorskip("ome_zarr.writer").write_image
     write_image(VOLUME, group := zarr.open_group("in.zarr", mode="w"), axes="czyx")
     omero = {
         "channels": [{"label": "DAPI", "color": "0000FF"}, {"label": "GFP", "color": "00FF00"}]
@@ -65,7 +68,7 @@ def test_ome_zarr_pys_image_keeps_its_channel_names_through_tiff(cli):
     expected = apply(VOLUME, Pool("max"), layout="czyx")
     assert_same(tifffile.imread("out.tif"), expected.swapaxes(0, 1))
     cli("flip out.tif -o again.zarr")
-    Image.from_zarr(again := zarr.open_group("again.zarr"))
+    validate(again := zarr.open_group("again.zarr"))
     channels = again.attrs["ome"]["omero"]["channels"]
     assert [(one["label"], one["color"]) for one in channels] == [
         ("DAPI", "0000FF"),

@@ -122,14 +122,12 @@ class Search:
         steps, layout = list(self._steps), self._expected.layout
         first_window = next((index for index, step in enumerate(steps) if step.has_window), 0)
         for done in sorted({0, first_window}):
-            for variant, input in misread(results_of(self._input, steps[:done], "float64")[0]):
-                with suppress(PoolconvError):
-                    trial = Trial(
-                        input, steps[done:], self._expected, self._tolerance, lenient=True
-                    )
-                    if self._expected.fits(trial.sizes, layout) and not trial.first_difference(
-                        layout
-                    ):
+            with suppress(PoolconvError):
+                (given, *_), rest = results_of(self._input, steps[:done], "float64"), steps[done:]
+                for variant, input in misread(given):
+                    trial = Trial(input, rest, self._expected, self._tolerance, lenient=True)
+                    fits = self._expected.fits(trial.sizes, layout)
+                    if fits and not trial.first_difference(layout):
                         return self._cause((Rewrite(variant, {}),), steps, trial, layout)
         return None
 
