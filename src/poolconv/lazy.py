@@ -46,16 +46,9 @@ def apply_lazily(samples: Any, layout: Layout, result: Result) -> Any:
     for axis, some in enumerate(behind):
         framed = _gathered(framed, axis, some)
     empty = np.empty((0,) * framed.ndim, result.header.dtype)
+    header, options, recipe = result.source.header, result.options, result.recipe
     lazy = da.map_blocks(
-        _ChunkTask(
-            result.source.header,
-            result.options,
-            result.recipe,
-            empty.dtype,
-            spans,
-            behind[-2:],
-            bool(turn),
-        ),
+        _ChunkTask(header, options, recipe, empty.dtype, spans, behind[-2:], plan.transposes),
         framed.rechunk({-1: -1}),
         chunks=[*(tuple(map(len, some)) for some in spans), (plan.output.channels,)],
         meta=np.ma.asarray(empty) if result.header.masked else empty,
@@ -116,7 +109,7 @@ class _ChunkTask:
             frames = hide_nodata(frames, header, self.options)
         elif self.options.nodata == "none":
             frames = np.asarray(frames)
-        if np.ma.isMaskedArray(frames) > header.has_missing:  # Dask does not always know.
+        if np.ma.isMaskedArray(frames) and not header.has_missing:  # Dask does not always know.
             header = header._replace(masked=True)
             if self.compute(_unread(header)).header.dtype != self.dtype:
                 raise PoolconvError(
@@ -135,15 +128,13 @@ def _unread(header: Header) -> Image:
 
 def _framed(array: Any, layout: Layout) -> Any:
     """Give it at least one axis of frames, and then rows, columns and channels."""
-    places = layout.frame_axes + [layout.axes.index(name) for name in "yxc" if name in layout.axes]
     frames: list[Any] = [slice(None)] * len(layout.frame_axes) or [None]
-    return array.transpose(places)[
-        *frames, *(slice(None) if a in layout.axes else None for a in "yxc")
-    ]
+    others = [slice(None) if name in layout.axes else None for name in "yxc"]
+    return array.transpose(layout.order)[*frames, *others]
 
 
 def _unframed(array: Any, old: Layout, new: Layout) -> Any:
+    """Undo `_framed`, for a result whose axes are `new`."""
     frames: list[Any] = [slice(None)] * len(old.frame_axes) or [0]
     array = array[*frames, *(slice(None) if name in new.axes else 0 for name in "yxc")]
-    places = new.frame_axes + [new.axes.index(name) for name in "yxc" if name in new.axes]
-    return array.transpose(np.argsort(places).tolist())
+    return array.transpose(np.argsort(new.order).tolist())

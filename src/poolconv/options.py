@@ -76,6 +76,11 @@ class Options:
         if self.quality is not None and self.quality > 100:
             raise UsageError(f"quality must be at most 100, not {self.quality}")
 
+    @property
+    def stretches(self) -> bool:
+        """Whether `range` maps the result's own extremes onto the type, so they must be found."""
+        return self.range in ("signed", "normalize")
+
 
 def _parse_layout(text: str) -> str:
     layout = str(text).strip().lower()

@@ -23,10 +23,10 @@ _Strip = tuple[tuple[int, ...], range, list[Array]]  # A place, and some rows of
 
 
 class Pyramid(Counted):
-    """It gives its levels only as `pieces`."""
+    """An image with reduced levels. `frames` gives only the first level, and `pieces` all."""
 
     def __init__(self, levels: Sequence[Result], source: Image | None = None, top: int = 0) -> None:
-        """A part has only some rows of the `source`, from that one on."""
+        """For a `part`, `source` has only some rows of the input, and `top` is the first."""
         self.levels, self._top, self._counts = levels, top, Counts()
         self.header, *self.reduced = (level.header for level in levels)
         first, last = levels[0], levels[-1]
@@ -78,10 +78,8 @@ class Pyramid(Counted):
 
     def _pooled(self, strip: _Strip) -> tuple[list[Piece], Counts]:
         place, rows, blocks = strip
-        top, axis = (
-            self._top + rows.start,
-            self.header.frame_axes.depth_axis if self.depth > 1 else 0,
-        )
+        top = self._top + rows.start
+        axis = self.header.frame_axes.depth_axis if self.depth > 1 else 0
         header = self._source.header._replace(
             shape=self.levels[0].given.shape, frames=len(blocks), stack=None
         )

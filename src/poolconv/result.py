@@ -102,8 +102,8 @@ class Result(Computed):
         return Computed.of(self.source, self._program.values, stages, divided=divided)
 
     def steps_alone(self, given: Image, *, are_skipped: bool = False) -> Computed:
-        """Return it as computed from an image that is `given` already. If the steps `are_skipped`,
-        that is only stored."""
+        """Return it as computed from `given`, an image that is already upright and converted.
+        If the steps `are_skipped`, that image is only rounded into the result's type."""
         stages = [] if are_skipped else [stage for some in self.stages[1:] for stage in some]
         values = self.stages[0][-1].operation.values if self.stages[0] else self._program.values
         return Computed(given, fuse(self.given.shape, values, stages, True), self._rounding)

@@ -247,7 +247,7 @@ class Computed(Counted):
 
 
 class _PendingBand:
-    """Some tiles that are yet to be computed, with a block of each slice that has that corner."""
+    """Tiles that are yet to be computed, and their input: for each slice, a block at `corner`."""
 
     def __init__(
         self,

@@ -64,9 +64,8 @@ class Stage(NamedTuple):
     def ends_a_chain(self) -> bool:
         """Whether it must see each tile just once: a global pool, or a rounding that counts."""
         is_global = self.rows.covers_all and self.columns.covers_all and self.depth == 1
-        return self.operation.rounding is not None or (
-            is_global and self.operation.fold is not None
-        )
+        folds_all = is_global and self.operation.fold is not None
+        return folds_all or self.operation.rounding is not None
 
     @property
     def rereads_much(self) -> bool:

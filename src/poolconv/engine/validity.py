@@ -75,9 +75,8 @@ def propagating(operation: Operation, mirror: Mirror) -> Operation:
         if groups := operation.groups:
             missing = missing.reshape(*missing.shape[:2], groups, -1).max(axis=3)
         touched = mirror_view(fold_windows(patch.pad(missing), patch, np.maximum), mirror)
-        return np.ma.MaskedArray(
-            result, touched.repeat(result.shape[2] // touched.shape[2], axis=2)
-        )
+        repeats = result.shape[2] // touched.shape[2]
+        return np.ma.MaskedArray(result, touched.repeat(repeats, axis=2))
 
     return operation._replace(compute=compute, takes_masks=True)
 

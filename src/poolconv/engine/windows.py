@@ -22,9 +22,8 @@ class Sweep(NamedTuple):
     def tap(self, index: int) -> slice:
         """One tap of every window, as a slice of the padded block."""
         start = index * self.axis.dilation
-        return slice(
-            start, start + (len(self.outputs) - 1) * self.axis.stride + 1, self.axis.stride
-        )
+        last = start + (len(self.outputs) - 1) * self.axis.stride
+        return slice(start, last + 1, self.axis.stride)
 
     def counts(self, *, with_padding: bool = False) -> Array:
         """How many real pixels each window holds. The overhang of `ceil` never counts."""
@@ -73,9 +72,8 @@ class Patch(NamedTuple):
     @property
     def needs(self) -> tuple[range, range]:
         """The rows and columns of its input block."""
-        return self.rows.axis.needs(self.rows.outputs), self.columns.axis.needs(
-            self.columns.outputs
-        )
+        rows, columns = self
+        return rows.axis.needs(rows.outputs), columns.axis.needs(columns.outputs)
 
     @property
     def touches_padding(self) -> bool:

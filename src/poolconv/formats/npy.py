@@ -45,11 +45,11 @@ class NpyReader(Reader):
         between = math.prod(map(layout.length, axes.partition("c")[2].strip("yx")))
         has_whole_rows = axes == "x" or axes.endswith(("yx", "yxc"))
         if stored.fortran_order or not has_whole_rows or (between > 1 and source.is_pipe):
-            return [
-                ArrayImage(
-                    header, lambda: layout.as_frames(stored.array(source.read(stored.nbytes + 1)))
-                )
-            ]
+
+            def load() -> Array:
+                return layout.as_frames(stored.array(source.read(stored.nbytes + 1)))
+
+            return [ArrayImage(header, load)]
         image = _Array(header, source, dtype, planar=axes.endswith("x"), planes_apart=between)
         if stored.dtype == bool:  # Any byte but 0 is true.
             return [image.map(header, lambda band: band.clip(max=1))]
@@ -109,9 +109,8 @@ class NpyWriter(Writer):
         plane_bytes = header.shape.pixels * sample_bytes
         with rewritable(self.stream) as file:
             start, frames = file.tell(), image.bands(_channels_first, self.threads)
-            for (_, bands), planes in zip(
-                frames, numbers.reshape(header.frame_count, -1), strict=True
-            ):
+            by_frame = numbers.reshape(header.frame_count, -1)
+            for (_, bands), planes in zip(frames, by_frame, strict=True):
                 at = start
                 for band in bands:
                     for plane, piece in zip(planes.tolist(), band, strict=True):

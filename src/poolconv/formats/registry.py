@@ -59,7 +59,8 @@ class Format(NamedTuple):
     longest_side: int = (1 << 31) - 1
     most_dpi: float = math.inf
     streams: bool = True  # Whether its writer takes a band at a time, not all frames at once.
-    dialect: tuple[str, str] | None = None  # Names of this pattern put that before a writer's name.
+    # A pattern for file names, and the prefix of the writer class that such names call for.
+    dialect: tuple[str, str] | None = None
     pyramid_writer_class: str | None = None  # Given if it holds levels.
 
     @property

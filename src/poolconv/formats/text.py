@@ -150,7 +150,7 @@ def _spell(values: Array) -> list[str]:
     """The shortest digits that read back the same."""
     if values.dtype.kind != "f":
         return list(map(str, values.tolist()))
-    values = values + 0  # Ends -0.
+    values = values + 0  # Turns -0 into 0.
     # Python is the quicker, but would give a narrower float the digits of a float64.
     words = map(repr, values.tolist()) if values.dtype == float else values.astype(str).tolist()
     return ["NaN" if word == "nan" else word.removesuffix(".0") for word in words]

@@ -168,7 +168,7 @@ def _index(rows: Sequence[Line], delimiter: str) -> list[str]:
 
 
 def _are_names(labels: list[str]) -> bool:
-    """One alone is as likely a slip."""
+    """Whether these name rows. A single word is as likely a mistyped number, so it takes two."""
     return len(labels) > 1 and all(starts_with_name(s) and not is_missing(s) for s in labels)
 
 

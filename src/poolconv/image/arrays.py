@@ -54,9 +54,8 @@ def stack_rows(bands: Sequence[Array], axis: int = 0) -> Array:
 
 def interleave_rows(blocks: Sequence[Array]) -> Array:
     """Join blocks of one shape: the first row of each, then the second of each, and so on."""
-    return stack_rows([block[:, None] for block in blocks], axis=1).reshape(
-        -1, *blocks[0].shape[1:]
-    )
+    by_row = stack_rows([block[:, None] for block in blocks], axis=1)
+    return by_row.reshape(-1, *blocks[0].shape[1:])
 
 
 def split(span: range, length: int) -> list[range]:

@@ -69,9 +69,8 @@ class Calibration(Calibrated):
 
     @staticmethod
     def of(header: Header) -> Calibration:
-        annotations = header.metadata.annotations if header.metadata else ()
-        found = (one.calibration(header) for one in annotations if isinstance(one, Calibrated))
-        return next(found, Calibration())
+        found = (one for one in header.annotations if isinstance(one, Calibrated))
+        return next(found, Calibration()).calibration(header)
 
     def calibration(self, header: Header) -> Calibration:
         return self

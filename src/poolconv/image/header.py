@@ -10,7 +10,7 @@ from poolconv.geometry import Mirror, Shape
 from poolconv.image.arrays import Array, DType, full_scale
 
 if TYPE_CHECKING:
-    from poolconv.image.annotations import Metadata
+    from poolconv.image.annotations import Annotation, Metadata
 
 _PER_INCH = {"inch": 1, "cm": 2.54, "m": 0.0254}
 _EXIF_ORIENTATIONS = {
@@ -42,7 +42,7 @@ class Resolution(NamedTuple):
 
 class Stack(NamedTuple):
     """The axes that a file declares. Its frames run through `shape`, whose `axes` are such as
-    T and Z. `order` is how all are stored: Y, X, any axis of channels, and `*` for each of those.
+    T and Z. `order` lists all axes as stored, with `*` for each axis of frames, as in "**YXS".
     """
 
     shape: tuple[int, ...]
@@ -99,6 +99,10 @@ class Header(NamedTuple):
     def has_missing(self) -> bool:
         """Whether any of its samples can be missing."""
         return self.masked or self.nodata is not None
+
+    @property
+    def annotations(self) -> "tuple[Annotation, ...]":
+        return self.metadata.annotations if self.metadata else ()
 
     @property
     def opaque(self) -> float:

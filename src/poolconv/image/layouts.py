@@ -95,20 +95,19 @@ class Layout(NamedTuple):
         """A view, unless the axes of its frames lie apart."""
         if array.dtype == bool:
             array = array.view(np.uint8).clip(max=1)  # Pillow's true is 255.
-        return array.transpose(self._order).reshape(self.frames, *self.shape)
+        return array.transpose(self.order).reshape(self.frames, *self.shape)
 
     def from_frames(self, frames: Array, header: Header) -> Array:
         """Return a view, with these axes, of the frames that this header describes."""
         lengths = dict(zip(self.frame_axes, header.frame_axes.shape, strict=False))
         pooled = self._replace(lengths=tuple(map(lengths.get, range(len(self.axes)), self.lengths)))
         result = pooled.resized(Shape(*frames.shape[1:]))
-        order = result._order
-        return frames.reshape([result.lengths[place] for place in order]).transpose(
-            np.argsort(order)
-        )
+        lengths_in_order = [result.lengths[place] for place in result.order]
+        return frames.reshape(lengths_in_order).transpose(np.argsort(result.order))
 
     @property
-    def _order(self) -> list[int]:
+    def order(self) -> list[int]:
+        """The transposition that puts frames first, then rows, columns and channels."""
         return self.frame_axes + [self.axes.index(name) for name in "yxc" if name in self.axes]
 
 

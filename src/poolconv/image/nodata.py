@@ -136,8 +136,7 @@ class _CountedFrame(Frame):
     def _read(self, rows: range) -> Array:
         band = hide_nodata(self._frame.read(rows), self._image.header, self._image.options)
         missing, fresh = np.ma.getmaskarray(band), self._uncounted[cut(rows)]
-        self._image.missing_count += int(
-            np.count_nonzero(missing if fresh.all() else missing[fresh])
-        )
+        uncounted = missing if fresh.all() else missing[fresh]
+        self._image.missing_count += int(np.count_nonzero(uncounted))
         fresh[:] = False
         return band

@@ -23,7 +23,7 @@ class StoredTile(NamedTuple):
 
 
 class Tiling:
-    """It keeps the rows of a tile until it has them all."""
+    """Cuts bands, which may come in any order, into tiles. Rows wait until their tile is full."""
 
     def __init__(self, shapes: Sequence[Shape], height: int, width: int) -> None:
         self._shapes, self._height, self._width = shapes, height, width

@@ -22,14 +22,15 @@ from poolconv.runtime.names import STANDARD
 from poolconv.runtime.process import computing
 from poolconv.runtime.workers import cluster_map
 
-_TASKS = 64  # Enough to share out, unless that makes them larger or smaller than:
-_TASK_BYTES = 1 << 20, 256 << 20
+_TASKS = 64  # Enough to share out. There are more or fewer if their size would pass these limits.
+_LEAST_TASK_BYTES, _MOST_TASK_BYTES = 1 << 20, 256 << 20
 
 _Span = tuple[tuple[range, ...], range]  # A box of frames, and some rows.
 
 
 class OnCluster(Counted):
-    """Its `pieces` are only those that no task could write, since they share a chunk."""
+    """An image whose chunks the workers write. Its `pieces` are only the rows that are left over,
+    where several tasks share a chunk."""
 
     def __init__(self, input: Input, image: Counted, folder: str) -> None:
         assert isinstance(image, Result | Pyramid)
@@ -66,7 +67,7 @@ class OnCluster(Counted):
                         os.remove(os.path.join(folder, name))
 
     def _spans(self) -> list[_Span]:
-        """Cut it where neither a window nor, if that can be, a chunk is cut."""
+        """Cut the image into tasks. No cut passes through a window, and few through a chunk."""
         result, header = self._results[-1], self.header
         source, lengths, height = result.source, header.frame_axes.shape, header.shape.height
         steps, window_rows = list(source.header.grain or [1] * len(lengths)), 1
@@ -77,9 +78,8 @@ class OnCluster(Counted):
             window_rows = self._image.window_rows
             steps[header.frame_axes.depth_axis if result.depth > 1 else 0] *= result.depth
         total = source.header.frame_count * source.header.shape.height * source.header.row_bytes
-        wanted = (
-            min(max(total // _TASKS, _TASK_BYTES[0]), _TASK_BYTES[1]) * header.frame_count / total
-        )
+        task_bytes = min(max(total // _TASKS, _LEAST_TASK_BYTES), _MOST_TASK_BYTES)
+        wanted = task_bytes * header.frame_count / total  # Frames in a task, perhaps less than 1.
         for axis in reversed(range(len(lengths))):
             while math.prod(steps) < wanted and steps[axis] < lengths[axis]:
                 steps[axis] *= 2

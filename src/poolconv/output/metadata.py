@@ -48,9 +48,8 @@ def output_header(
         output = output._replace(rounding=output.rounding._replace(opaque=opaque, flatten=flatten))
         if flatten:
             note = f"laid over white, since {format.title} has no alpha"
-            header = header.noting(
-                note, shape=plan.output._replace(channels=header.colours), alpha=False
-            )
+            shape = plan.output._replace(channels=header.colours)
+            header = header.noting(note, shape=shape, alpha=False)
     if header.resolution and not _holds_resolution(format, header.resolution):
         is_pixel_size = "calibration" in format.holds and not header.resolution.dpi
         header = header if is_pixel_size else header.noting("resolution dropped")
@@ -58,7 +57,7 @@ def output_header(
     if source.metadata or "store" in format.holds:
         from poolconv.output.annotations import carried
 
-        keeps_values = options.range in (None, "clip") and not output.rounding.scales
+        keeps_values = not (options.stretches or output.rounding.scales)
         header = carried(header, source, plan, format, keeps_values, options.frame)
     return _with_colour_data(header, not mixed, format), output
 

@@ -87,13 +87,10 @@ class OutputSideFiles:
         if (found := format.side_files(path)).paths and not destination.is_stream:
             exists = os.path.exists(path)
             if destination.replace or not exists:  # Otherwise it stays as it is.
-                read = set(map(identity, inputs))
-                self._outdated = [
-                    one for one in found.outdated(exists) if identity(one) not in read
-                ]
-
-            if found.shared not in self._outdated and (destination.replace or not exists):
-                self._foreign = found.shared
+                read, outdated = set(map(identity, inputs)), found.outdated(exists)
+                self._outdated = [one for one in outdated if identity(one) not in read]
+                if found.shared not in self._outdated:
+                    self._foreign = found.shared
 
     def check_not_misplaced(self, contents: Mapping[str, bytes], header: Header) -> None:
         """Fail if another file's side file would be read with the output, and say something else.

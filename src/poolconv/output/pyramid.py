@@ -16,7 +16,7 @@ from poolconv.result import PaletteUse, Result
 from poolconv.runtime.files import Destination
 from poolconv.steps import Step
 
-_SMALL_SIDE = 512  # With `auto`, the last level has no longer one.
+_SMALL_SIDE = 512  # With `auto`, levels are added until no side is longer than this.
 
 
 class PyramidOutput(Output):
@@ -28,7 +28,7 @@ class PyramidOutput(Output):
     ) -> None:
         if len(steps) != 1:
             raise UsageError(f"a pyramid is made by one pool, not by {len(steps)} steps")
-        if input.options.range in ("signed", "normalize"):
+        if input.options.stretches:
             raise UsageError(f"a pyramid holds the input itself, so drop {option('range')}")
         if not format.pyramid_writer_class:
             raise UsageError(f"{format.title} cannot hold a pyramid; write TIFF or Zarr")
@@ -71,7 +71,8 @@ class PyramidOutput(Output):
     def _report(self, headers: Sequence[Header], writers_notes: Sequence[str]) -> Report:
         plans = tuple(result.plan for result in self._results)
         report = super()._report(headers, writers_notes)
-        return report._replace(plan=plans[:2][-1], levels=plans, frames=headers[0].frame_count)
+        plan = plans[1] if len(plans) > 1 else plans[0]  # That of the first reduced level, if any.
+        return report._replace(plan=plan, levels=plans, frames=headers[0].frame_count)
 
 
 def _size(level: Result) -> tuple[object, ...]:

@@ -35,10 +35,8 @@ def choose_output_type(
     if rounded := [number for number, layer in enumerate(layers) if layer.step.rounds_to]:
         # The last type that a step chose takes the input's place.
         chosen = np.dtype(layers[rounded[-1]].step.rounds_to)
-        source, layers = (
-            source._replace(is_text=False, dtype=chosen, maxval=None),
-            layers[rounded[-1] :],
-        )
+        source = source._replace(is_text=False, dtype=chosen, maxval=None)
+        layers = layers[rounded[-1] :]
     # A grid of whole numbers stands for an 8-bit picture, wherever a depth is needed.
     is_grid = source.is_text and source.dtype.kind != "f"
     nominal = UINT8 if is_grid else source.dtype
@@ -52,12 +50,10 @@ def choose_output_type(
         dtype = _picture_type(nominal, white * gain if widened else None, format, format.dtypes)
     elif options.range:
         dtype = nominal
+    elif not (format.is_array or is_rescaled) and _stays_in_range(source, result):
+        dtype = source.dtype
     else:
-        dtype = (
-            source.dtype
-            if not (format.is_array or is_rescaled) and _stays_in_range(source, result)
-            else result.dtype
-        )
+        dtype = result.dtype
 
     is_usual = dtype in (nominal, source.dtype) or "text" in format.holds
     notes = [] if is_usual else [f"{source.dtype} written as {dtype}"]
@@ -171,13 +167,12 @@ def marked(
         return _in_type(header, floats, format).noting("missing samples are NaN"), Marking(math.nan)
     if source.nodata is None and has_mask and not source.masks_channels:
         return header._replace(masked=True), Marking(masked=True)
-    is_stretched = options.range in ("signed", "normalize")
-    keeps_scale = all(step.keeps_scale for step in plan.steps) and not is_stretched
+    keeps_scale = all(step.keeps_scale for step in plan.steps) and not options.stretches
     dtype, nodata = header.dtype, own if keeps_scale else None
     if has_nodata and "text" in format.holds and (nodata is None or math.isnan(nodata)):
         nodata = as_sample(_USUAL_IN_GRIDS, dtype)
     if nodata is None or nodata_is_taken:
-        reach = limits(dtype) if is_stretched else (values.low, values.high)
+        reach = limits(dtype) if options.stretches else (values.low, values.high)
         dtype, nodata = _spare_value(dtype, *reach, may_widen=is_free)
     if nodata is None and has_mask:
         header = header.noting(f"{dtype} has no value to spare, so a mask shows what is missing")

@@ -88,7 +88,7 @@ class Output:
             return self._write(threads)
 
     def _counting_for(self, progress: Progress) -> Callable[[float], None]:
-        readings, done = 2 if self._options.range in ("signed", "normalize") else 1, 0.0
+        readings, done = 2 if self._options.stretches else 1, 0.0
 
         def advance(share: float) -> None:
             nonlocal done
@@ -156,11 +156,10 @@ class Output:
         report = self._report(headers, writer.notes)
         counts, revised = reduce(Counts.plus, (one.counts for one in made)), writer.revised
         missing = [image.missing_count for image in input.images if image.header.has_missing]
+        frames = sum(one.header.frames or one.frames_done for one in made)
         return report._replace(
             status="written",
-            frames=revised.frame_count
-            if revised
-            else sum(one.header.frames or one.frames_done for one in made),
+            frames=revised.frame_count if revised else frames,
             shape=revised.shape if revised else report.shape,
             frames_known=True,
             clipped_low=counts.low,
@@ -171,9 +170,8 @@ class Output:
     def _open(self) -> AbstractContextManager[Any]:
         """Give what the format's writer writes into: a stream, or a store's folder."""
         if "store" not in self._format.holds:
-            return self._destination.open(
-                text=not self._format.holds.isdisjoint(("text", "digits"))
-            )
+            is_text = not self._format.holds.isdisjoint(("text", "digits"))
+            return self._destination.open(text=is_text)
         from poolconv.runtime.stores import open_store
 
         return open_store(self._destination)
@@ -188,15 +186,14 @@ class Output:
         source, options, holds = plain.source, self._options, self._format.holds
         if header.frames is None and not (self._end_to_end or "frames" in holds):
             source = _OnlyOneFrame(source, self._format)
-        is_stretched = options.range in ("signed", "normalize")
         # A type that nobody asked for needs more precision only if it rounds fractions.
         is_needed = options.dtype or not (header.dtype.kind == "f" or plain.values.is_whole)
-        at_once = not (is_stretched or chosen.rounding.scales)
+        at_once = not (options.stretches or chosen.rounding.scales)
         precision = precision_for(header.dtype if is_needed else None, at_once=at_once)
         result = partial(
             Result, source, plain.plan.steps, options, palette=plain.palette, precision=precision
         )
-        if is_stretched:  # Computing twice spares keeping the values.
+        if options.stretches:  # Computing twice spares keeping the values.
             extremes = _extremes(result(), chosen.rounding.opaque is not None, threads)
             self._types[number] = chosen = stretched(chosen, options.range == "signed", *extremes)
         return result(rounding=chosen.rounding, header=header)
@@ -241,14 +238,14 @@ class Output:
             notes += *result.given.notes, *chosen.notes, *header.notes
         notes += *self._input.notes, *(note for one in written for note in one.notes)
         notes += writers_notes
-        notes += (
-            f"also pages of {other.input}, which become {other.output} "
-            f"with {other.unread.pixels} pixels unread"
-            + f", and {count(other.unread_slices, 'slice')} dropped"
-            * bool(other.unread_slices)
-            for other in (result.plan for result in self._results)
-            if (other.input, other.unread_slices) != (plan.input, plan.unread_slices)
-        )
+        for other in (result.plan for result in self._results):
+            if (other.input, other.unread_slices) != (plan.input, plan.unread_slices):
+                slices = other.unread_slices
+                dropped = f", and {count(slices, 'slice')} dropped" if slices else ""
+                notes.append(
+                    f"also pages of {other.input}, which become {other.output} "
+                    f"with {other.unread.pixels} pixels unread{dropped}"
+                )
         return Report(
             self._input.files[0],
             self._destination.path,
@@ -269,7 +266,7 @@ def reads_twice(steps: Sequence[Step], options: Options, format: Format | None) 
     if is_counted or any(step.depth > 1 for step in steps):
         return True
     has_nodata = options.nodata not in (None, "none") and bool(format and "nodata" in format.holds)
-    return has_nodata or (options.range in ("signed", "normalize") and not options.dry_run)
+    return has_nodata or (options.stretches and not options.dry_run)
 
 
 @cached_by_header

@@ -190,9 +190,8 @@ def _minding_nan(fast: Method, weights: Array) -> Method:
             for part in split(range(len(cells)), max(_GATHERED_SAMPLES // weights.size, 1)):
                 where = tuple(cells[cut(part)].T)
                 gathered = windows[where]
-                sums[where] = (np.where(np.isinf(gathered), gathered, 0) * np.sign(weights)).sum(
-                    axis=(1, 2)
-                )
+                infinities = np.where(np.isinf(gathered), gathered, 0)
+                sums[where] = (infinities * np.sign(weights)).sum(axis=(1, 2))
         return sums
 
     return fast._replace(correlate=correlate)

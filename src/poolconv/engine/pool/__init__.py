@@ -38,7 +38,6 @@ class Pooling(NamedTuple):
     def operation(self, values: Values) -> Operation:
         """Only the method that is used is imported."""
         module, function = _METHODS[self.method]
-        operation: Operation = getattr(import_module(f"{__name__}.{module}"), function)(
-            self, values
-        )
+        make = getattr(import_module(f"{__name__}.{module}"), function)
+        operation: Operation = make(self, values)
         return operation

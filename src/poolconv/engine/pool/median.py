@@ -16,7 +16,7 @@ from poolconv.image.arrays import Array, cut, limits, split
 
 _COUNT = np.dtype("i4")
 _SHORT_SHARE = 1 / 16  # Of a tile's windows, the most that are picked out to be sorted.
-LARGEST_AREA = 49
+_LARGEST_AREA = 49  # Of a window whose median is selected without a full sort.
 _PLANE_BYTES = 384 << 10  # With less, threads mostly wait for the interpreter.
 
 
@@ -35,19 +35,16 @@ def median(pooling: Pooling, values: Values) -> Operation:
         if result.divisor == values.divisor and isinstance(counts, int) and counts % 2:
             return upper
         lower = _at_rank(ranked, (counts - 1) // 2, (len(ranked) - 1) // 2)
-        return (
-            _sum(lower, upper, result)
-            if result.divisor != values.divisor
-            else _mean(lower, upper, result)
-        )
+        combine = _mean if result.divisor == values.divisor else _sum
+        return combine(lower, upper, result)
 
     def among(padded: Array, patch: Patch, counts: Array | int) -> Array:
         """Where few windows lack a sample, as at the edges, only those are sorted."""
         windows, is_short = patch.windows(padded), np.not_equal(counts, patch.area)
-        is_small = patch.area % 2 and patch.area <= LARGEST_AREA
+        is_small = patch.area % 2 and patch.area <= _LARGEST_AREA
         if not is_small or np.count_nonzero(is_short) > _SHORT_SHARE * is_short.size:
             return pick_from_sorted(windows, counts, middle, result.dtype)
-        medians = compact(middle([select_median(padded, patch)], 1), result.dtype)
+        medians = compact(middle([_select_median(padded, patch)], 1), result.dtype)
         if isinstance(counts, np.ndarray) and is_short.any():
             short = np.divmod(np.flatnonzero(is_short)[None] // counts.shape[2], patch.size[1])
             medians[short] = pick_from_sorted(windows[short], counts[short], middle, result.dtype)
@@ -98,7 +95,7 @@ def _at_rank(ranked: Ranked, ranks: Array | int, usual: int) -> Array:
     return chosen
 
 
-def select_median(padded: Array, patch: Patch) -> Array:
+def _select_median(padded: Array, patch: Patch) -> Array:
     """The median of small, full windows of odd area, which share most of their comparisons.
 
     Each row of a window is sorted once, for all the windows above and below that hold it. At stride

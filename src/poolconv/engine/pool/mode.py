@@ -101,10 +101,8 @@ def _by_pairs(windows: Array, eligible: Array | None) -> Array:
     places = list(np.ndindex(windows.shape[2:]))
     taps = [compact(windows[:, :, *place, None])[:, :, 0] for place in places]
     voting = None if eligible is None else [eligible[:, :, *place].copy() for place in places]
-    best, most = (
-        taps[-1].copy(),
-        np.ones(taps[0].shape, UINT8) if voting is None else voting[-1].view(UINT8),
-    )
+    best = taps[-1].copy()
+    most = np.ones(best.shape, UINT8) if voting is None else voting[-1].view(UINT8)
     for first in reversed(range(len(taps) - 1)):  # A value's first tap gets all its votes.
         votes = np.ones(best.shape, UINT8)
         for later in range(first + 1, len(taps)):
@@ -194,6 +192,5 @@ def _ranked_keys(block: Array) -> tuple[Array, Callable[[Array], Array]]:
         )
     examples = np.empty(ranks.max() + 1, np.intp)
     examples[ranks] = np.arange(len(pixels))
-    return ranks.astype(np.uint32).reshape(*block.shape[:2], 1), lambda keys: pixels[
-        examples[keys[:, :, 0]]
-    ]
+    keys = ranks.astype(np.uint32).reshape(*block.shape[:2], 1)
+    return keys, lambda some: pixels[examples[some[:, :, 0]]]

@@ -24,7 +24,7 @@ from poolconv.geometry import Axis
 from poolconv.image.arrays import FLOAT64, Array, DType
 from poolconv.ratios import MAX_DIVISOR
 
-_MOST_DEPTHS = 64  # Fewer than this have no small multiple already.
+_MOST_DEPTHS = 64  # The depths below this already have too large a common multiple.
 _LONG_SUM = 1024  # Beyond this many terms, float32 would lose digits that it can show.
 
 

@@ -145,5 +145,5 @@ class EsriWriter(Writer):
 
 
 def _place(header: Header) -> Georeference:
-    annotations = header.metadata.annotations if header.metadata else ()
-    return next((one for one in annotations if isinstance(one, Georeference)), Georeference())
+    found = (one for one in header.annotations if isinstance(one, Georeference))
+    return next(found, Georeference())

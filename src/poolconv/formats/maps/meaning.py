@@ -86,8 +86,7 @@ def _reading(path: str) -> Iterator[bytes]:
 
 def _found(header: Header, kind: type[_Kind]) -> _Kind:
     """The header's annotation of that kind, or an empty one."""
-    annotations = header.metadata.annotations if header.metadata else ()
-    return next((one for one in annotations if isinstance(one, kind)), kind())
+    return next((one for one in header.annotations if isinstance(one, kind)), kind())
 
 
 def _annotated(header: Header, new: Annotation) -> Header:

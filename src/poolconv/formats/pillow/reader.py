@@ -63,12 +63,8 @@ class BmpReader(_PillowReader):
         row_bytes = -(-width * bits // 32) * 4
         if compression in _BMP_UNCOMPRESSED and start + row_bytes * (abs(height) - 1) > size:
             raise EOFError
-        has_profile = header_bytes >= _BMP_V5_HEADER and head[_BMP_COLOUR_SPACE] in (
-            b"DEBM",
-            b"KNIL",
-        )
         check_no_second(source, length, rb"BM....\0\0\0\0", "BMP")
-        if has_profile:
+        if header_bytes >= _BMP_V5_HEADER and head[_BMP_COLOUR_SPACE] in (b"DEBM", b"KNIL"):
             self.dropped.add("a colour profile")
 
 

@@ -79,7 +79,7 @@ def pack(kind: bytes, body: bytes = b"") -> bytes:
 def pack_between(
     before: bytes, kind: bytes, body: list[bytes | memoryview], after: bytes
 ) -> bytearray:
-    """A large chunk with its neighbours, copied only once."""
+    """Pack a chunk between the bytes `before` and `after`, copying its large body only once."""
     length = sum(map(len, body)).to_bytes(4)
     data = bytearray().join([before, length, kind, *body, bytes(_CHECKSUM_BYTES), after])
     end = len(data) - len(after) - _CHECKSUM_BYTES

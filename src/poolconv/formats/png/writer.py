@@ -125,9 +125,8 @@ def _deflate(band: Array, *, small: bool, indexed: bool) -> _DeflatedBand:
     pieces, adler = [], 1
     height = max(_PIECE_BYTES // rows.shape[1], 1)
     for top in range(0, len(rows), height):
-        lines = filtered(
-            rows[max(top - 1, 0) : top + height], step, kinds, 1 if small else _JUDGED_BYTE
-        )[bool(top) :].data
+        piece = rows[max(top - 1, 0) : top + height]  # With the row above, for the filters.
+        lines = filtered(piece, step, kinds, 1 if small else _JUDGED_BYTE)[bool(top) :].data
         adler = isal_zlib.adler32(lines, adler)
         pieces.append(deflater.compress(lines))
     pieces.append(deflater.flush(zlib.Z_SYNC_FLUSH))

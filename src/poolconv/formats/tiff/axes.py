@@ -111,7 +111,7 @@ def rearranged(stored: Image, axes: Axes, source: Source) -> Image:
 
 
 class Declaration(NamedTuple):
-    """The default is that of a description that does not fit its own page."""
+    """What a description says of its series. With no `pages`, it does not fit its own page."""
 
     pages: int = 0
     axes: Axes | None = None

@@ -24,8 +24,7 @@ def splits_colours(header: Header) -> bool:
 
 
 def annotations_of(header: Header) -> list[TiffAnnotation]:
-    annotations = header.metadata.annotations if header.metadata else ()
-    return [annotation for annotation in annotations if isinstance(annotation, TiffAnnotation)]
+    return [one for one in header.annotations if isinstance(one, TiffAnnotation)]
 
 
 def descriptions(headers: Sequence[Header]) -> list[str | None]:

@@ -15,14 +15,8 @@ from poolconv.image.header import Header
 from poolconv.placement import AxisMap, Placement
 
 # GeoTIFF's keys, and values of theirs.
-_MODEL, _RASTER_TYPE, _GEOGRAPHIC, _PROJECTED, _CITATION, _VERTICAL = (
-    1024,
-    1025,
-    2048,
-    3072,
-    3073,
-    4096,
-)
+_MODEL, _RASTER_TYPE, _GEOGRAPHIC = 1024, 1025, 2048
+_PROJECTED, _CITATION, _VERTICAL = 3072, 3073, 4096
 _PIXEL_IS_AREA, _PIXEL_IS_POINT, _USER_DEFINED = 1, 2, 32767
 _WKT = re.compile(r"[A-Z_]+\[.*\]", re.DOTALL)
 _WKT_WITH_CODE = re.compile(
@@ -80,12 +74,8 @@ class Georeference(TiffAnnotation):
         """In the coordinate system of a side file. One that has no EPSG code goes into a citation,
         as GDAL and ArcGIS put it there."""
         wkt, text, keys = wkt.strip(), None, []
-        raster_type = (
-            _RASTER_TYPE,
-            0,
-            1,
-            _PIXEL_IS_POINT if self._first_position else _PIXEL_IS_AREA,
-        )
+        pixel_is = _PIXEL_IS_POINT if self._first_position else _PIXEL_IS_AREA
+        raster_type = _RASTER_TYPE, 0, 1, pixel_is
         if (found := _WKT_WITH_CODE.fullmatch(wkt)) and int(found[2]) < _USER_DEFINED:
             model, key = (1, _PROJECTED) if found[1] == "PROJ" else (2, _GEOGRAPHIC)
             keys = [(_MODEL, 0, 1, model), raster_type, (key, 0, 1, int(found[2]))]

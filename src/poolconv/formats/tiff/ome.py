@@ -165,7 +165,7 @@ def _stored_images(headers: Sequence[Header]) -> Iterator[Element]:
     page = 0
     for header in headers:
         planes = header.frame_count
-        for annotation in header.metadata.annotations if header.metadata else ():
+        for annotation in header.annotations:
             if isinstance(annotation, Ome):
                 image = deepcopy(annotation.image)
                 pixels = pixels_of(image)

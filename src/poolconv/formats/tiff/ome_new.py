@@ -14,7 +14,7 @@ _NO_UNIT = "reference frame"  # Without one, OME would take micrometres.
 
 
 def as_ome(header: Header, number: int = 0) -> Header:
-    """Return the header of the series of that number, with an OME description for any other."""
+    """Return the header with an OME description in place of any other. `number` is its series'."""
     metadata = header.metadata or Metadata((), header.shape)
     if any(isinstance(one, Ome) for one in metadata.annotations):
         return header

@@ -45,8 +45,7 @@ class PyramidWriter(Writer):
     @classmethod
     def foresee(cls, header: Header, format: Format, options: Options) -> Header:
         """Only OME's description has a place for levels, so any other gives way to one."""
-        annotations = header.metadata.annotations if header.metadata else ()
-        is_described = any(isinstance(one, Calibrated) for one in annotations)
+        is_described = any(isinstance(one, Calibrated) for one in header.annotations)
         if not (cls.is_always_ome or is_described or header.frame_count > 1):
             return header._replace(stack=None)
         stack = header.stack and header.stack._replace(order="*" * len(header.stack.shape) + "YX")
@@ -112,17 +111,12 @@ class PyramidWriter(Writer):
         samples = _full(np.asarray(block), block.dtype.newbyteorder("<"))
         planes = [plane.tobytes() for plane in np.split(samples, self._planes, axis=2)]
         if level.masked:
-            planes.append(
-                mask_bits(np.ma.MaskedArray(samples, _full(np.ma.getmaskarray(block), bool)))
-            )
+            missing = _full(np.ma.getmaskarray(block), bool)
+            planes.append(mask_bits(np.ma.MaskedArray(samples, missing)))
         is_small = self.options.compression == "small"
-        return [
-            (
-                (tile.level, page, number),
-                bytes(deflate_encode(data)) if is_small else isal_zlib.compress(data, 1),
-            )
-            for page, data in enumerate(planes, frame * self._planes)
-        ]
+        pack = deflate_encode if is_small else lambda data: isal_zlib.compress(data, 1)
+        pages = enumerate(planes, frame * self._planes)
+        return [((tile.level, page, number), bytes(pack(data))) for page, data in pages]
 
     def _point_to_tiles(self, stream: IO[bytes], places: dict[_Key, range]) -> None:
         stream.seek(0)

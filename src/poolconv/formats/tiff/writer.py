@@ -30,8 +30,7 @@ class TiffWriter(Writer):
     @classmethod
     def described(cls, header: Header, number: int = 0) -> Header:
         """Return the header with an OME description, if the name or a calibration calls for one."""
-        annotations = header.metadata.annotations if header.metadata else ()
-        if cls.is_always_ome or any(one.needs == "calibration" for one in annotations):
+        if cls.is_always_ome or any(one.needs == "calibration" for one in header.annotations):
             from poolconv.formats.tiff.ome_new import as_ome
 
             return as_ome(header, number)
