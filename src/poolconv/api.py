@@ -74,7 +74,7 @@ def apply(
     """
     with _naming_keywords(apply), computing():
         lazy = lazy_samples(image)
-        limit = max_pixels or (HELD_PIXELS if lazy is None else None)
+        limit = HELD_PIXELS if max_pixels is None and lazy is None else max_pixels
         options = Options(
             layout=layout, dtype=_name_of(dtype), nodata=nodata, jobs=jobs, max_pixels=limit
         )

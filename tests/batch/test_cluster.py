@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from distributed import Client
 from generators import noise
-from support import COMMAND, posix_only
+from support import COMMAND, assert_same, posix_only, samples_of
 
 pytestmark = posix_only
 DASK = [sys.executable, "-m", "dask"]
@@ -129,3 +129,11 @@ def test_what_a_cluster_cannot_do_is_one_line(cli):
     assert "no Dask scheduler" in cli.refuses(f"pool duck.png -o out.zarr --scheduler {address}")
     assert "write .zarr" in cli.refuses(f"pool duck.png --scheduler {address}", status=2)
     assert "is empty" in cli.refuses("pool duck.png -o out.zarr --scheduler", "", status=2)
+
+
+def test_one_frame_of_a_store(cli, cluster):
+    np.save("in.npy", noise((2, 3, 16, 16)))
+    cli("flip in.npy --layout tzyx -o in.zarr")
+    cli("pool in.zarr --frame 1 -o here.zarr")
+    cli(f"pool in.zarr --frame 1 -o there.zarr --scheduler {cluster.address}")
+    assert_same(samples_of("there.zarr"), samples_of("here.zarr"))

@@ -216,3 +216,8 @@ def test_messages_leave_names_alone_and_name_real_keywords():
         apply(noise((4, 5, 3)), Conv(np.ones((1, 1, 1, 1))))
     with pytest.raises(PoolconvError, match="raise --max-pixels"):
         process("duck.png", "out.png", Pool(), Options(max_pixels=9))
+
+
+def test_a_limit_of_zero_is_refused():
+    with pytest.raises(PoolconvError, match="at least 1"):
+        apply(noise((4, 4)), Pool(), max_pixels=0)

@@ -222,7 +222,8 @@ class _OneFrame(Derived):
         header, self._number = source.header, number
         stack = header.stack and header.stack._replace(shape=(), axes="")
         ndim = header.ndim and min(header.ndim, 3)
-        super().__init__(source, header._replace(frames=1, plays=None, ndim=ndim, stack=stack))
+        alone = header._replace(frames=1, plays=None, ndim=ndim, stack=stack, grain=())
+        super().__init__(source, alone)
 
     def frames(self, threads: int) -> Iterator[Frame]:
         passed = 0
