@@ -168,7 +168,7 @@ class Batch(NamedTuple):
 @contextmanager
 def _swept(entries: Sequence[Entry], *, always: bool = False) -> Iterator[str]:
     """Give a mark for the names of unfinished files, and remove any such files if the work fails.
-    A worker that was killed cannot do that, and on Windows, to stop one is to kill it."""
+    A worker that was killed cannot do that."""
     mark, has_failed = os.urandom(4).hex(), True
     try:
         yield mark

@@ -29,7 +29,10 @@ _STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 def process_map(
     work: Callable[[Item], Outcome], items: Sequence[Item], count: int
 ) -> Generator[Outcome, None, None]:
-    """Like `map`, on `count` processes. `work` must pickle. No other thread may be running."""
+    """Like `map`, on `count` processes. `work` must pickle. No other thread may be running.
+
+    If it ends early, the workers are killed, and the caller must remove their unfinished files.
+    """
     # A forked worker has its imports already, but only Linux forks safely.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     count = min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" else count
@@ -44,7 +47,7 @@ def process_map(
     finally:
         workers = multiprocessing.active_children()
         for worker in workers:
-            worker.terminate()
+            worker.kill()  # One that is just starting to wait for work can sleep through SIGTERM.
         for worker in workers:
             worker.join()
         # The pool would wait for ever for the rest of a result that a worker was sending.
