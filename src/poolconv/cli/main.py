@@ -44,7 +44,7 @@ def run(arguments: Sequence[str]) -> int:
     except OSError as error:
         from poolconv.runtime.files import is_closed_pipe
 
-        if isinstance(error, BrokenPipeError) or is_closed_pipe(error):
+        if is_closed_pipe(error):
             return CLOSED_PIPE
         return _fail(f"cannot write the report: {error.strerror or error}", FAILED)
     except Exception as error:

@@ -108,8 +108,11 @@ def _telling_place(layer: Layer, pair: Sequence[Snapshot]) -> Place:
 
 @np.errstate(all="ignore")
 def _most_telling(layer: Layer, pair: Sequence[Snapshot], side: int) -> list[Place]:
-    """Cut the result into `side` by `side` parts, and return one place in each: that
-    where the step changes a value most, or a window's result differs most from its neighbour's."""
+    """Cut the result into `side` by `side` parts, and return the best place in each.
+
+    That is where the step changes a value most, or for a step with windows, where a result differs
+    most from the one on its left.
+    """
     before, after = (shown.samples[:, :, 0].astype(float) for shown in pair)
     if layer.step.has_window or before.shape != after.shape:
         before = np.hstack([after[:, :1], after[:, :-1]])

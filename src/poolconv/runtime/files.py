@@ -24,7 +24,7 @@ _starting = threading.RLock()  # A signal's handler may ask for it again.
 
 def is_closed_pipe(error: OSError) -> bool:
     """For the error of a write. Windows calls a closed pipe an invalid argument."""
-    return error.errno == errno.EPIPE or (os.name == "nt" and error.errno == errno.EINVAL)
+    return isinstance(error, BrokenPipeError) or (os.name == "nt" and error.errno == errno.EINVAL)
 
 
 class _Device(io.FileIO):

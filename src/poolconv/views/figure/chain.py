@@ -37,8 +37,8 @@ def chain_slide(walkthrough: Walkthrough, layers: Sequence[Layer]) -> Drawing:
     )
     items, drawn = draw_panels(rows, sizes, shrinks=True)
     for (before, after), box in zip(pairwise(one.box for one in drawn), boxes[1:], strict=True):
-        x = (before.right + after.left if len(rows) == 1 else 2 * box.left - _GAP) - _ARROW
-        items.append(marks.arrow((max(x / 2, _ROW_GAP), after.centre[1]), _ARROW))
+        middle = (before.right + after.left) / 2 if len(rows) == 1 else box.left - _GAP / 2
+        items.append(marks.arrow((max(middle - _ARROW / 2, _ROW_GAP), after.centre[1]), _ARROW))
     for picture, layer, example in zip(drawn, layers, walkthrough.highlights, strict=False):
         if layer.step.has_window and picture.planes[0].has_cells:
             items += window_marks(picture, layer, example)
@@ -51,7 +51,7 @@ def chain_slide(walkthrough: Walkthrough, layers: Sequence[Layer]) -> Drawing:
 def _boxes(snapshots: Sequence[Snapshot]) -> tuple[float, list[Box]]:
     """Return the slide's zoom, and a box for each picture. They stand in one row if that makes them
     larger. There, a smaller picture gets a narrower box."""
-    total, widths = len(snapshots), list(map(_cells_across, snapshots))
+    total, widths = len(snapshots), list(map(_width_in_pixels, snapshots))
     widest = max(filter(None, widths), default=1)
     shares = [max(width / widest, _NARROWEST) if width else 1 for width in widths]
     down, (height, width, _) = max(round(math.sqrt(total / 1.6)), 2), snapshots[0].shape
@@ -70,7 +70,7 @@ def _boxes(snapshots: Sequence[Snapshot]) -> tuple[float, list[Box]]:
     ]
 
 
-def _cells_across(shown: Snapshot) -> int | None:
+def _width_in_pixels(shown: Snapshot) -> int | None:
     """A few small channels are stacked two high. None for other sheets, which take any room."""
     width = len(axes_of(shown)[1].extent)
     if not pictures.is_sheet(shown):

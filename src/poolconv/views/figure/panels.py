@@ -96,17 +96,18 @@ def _zooms(panels: Sequence[Panel], areas: Sequence[Box], shrinks: bool) -> list
     cells = [fit for one, fit in zip(shown, fits, strict=True) if pictures.cells_across(one)]
     zooms, legible = [], 0
     for index, (one, fit) in enumerate(zip(shown, fits, strict=True)):
+        is_numbered, follows_numbers = (panels[n].is_numbered for n in (index, max(index - 1, 0)))
         alike = (pictures.is_sheet(other) == pictures.is_sheet(one) for other in shown)
         least = min(compress(fits[: index + 1], alike))
         if pictures.cells_across(one):
             least = min(cells)
-        elif not (shrinks or panels[index].is_numbered):
+        elif not (shrinks or is_numbered):
             least = fit
         # To give only a later grid numbers would hide that it has shrunk.
-        if not shrinks or panels[max(index - 1, 0)].is_numbered or one.shape.pixels == 1:
-            legible = max(legible, _legible_cell(one)) if panels[index].is_numbered else legible
+        if is_numbered and (follows_numbers or not shrinks or one.shape.pixels == 1):
+            legible = max(legible, _legible_cell(one))
         # Below half size it shrinks more slowly, or a deep chain would end in dots.
-        slowly = 0 if panels[index].is_numbered else math.sqrt(least * fit / 2)
+        slowly = 0 if is_numbered else math.sqrt(least * fit / 2)
         zooms.append(max(least, slowly, legible))
     return zooms
 
@@ -118,11 +119,9 @@ def _lettered(row: Sequence[Panel], drawn: Sequence[Depiction], sizes: Sizes) ->
         channels = range(picture.first, picture.first + len(picture.planes))
         title, caption = _title(panel, sizes.title), _caption(panel, channels, sizes.caption)
         if panel.beside:  # The words stand together, half way down.
-            above, below = len(title) * sizes.title, len(caption) * sizes.caption
-            top = (
-                panel.box.centre[1]
-                + ((above - below) * LEADING - _BAR_ROOM * _needs_bar(panel)) / 2
-            )
+            above = len(title) * sizes.title * LEADING
+            below = len(caption) * sizes.caption * LEADING + _BAR_ROOM * _needs_bar(panel)
+            top = panel.box.centre[1] + (above - below) / 2
             bottom = top + _SPACE
         x, y = panel.box.centre[0], bottom
         start = top - len(title) * sizes.title * LEADING
@@ -161,7 +160,7 @@ def _title(panel: Panel, size: int) -> list[str]:
 
 
 def _filled(parts: Iterable[str], joint: str, size: int, room: float) -> list[str]:
-    """Put as many parts on a line as fit. One that is too long breaks before a bracket."""
+    """Put as many parts on a line as fit. One that is too long breaks before its numbers."""
     lines: list[str] = []
     for part in parts:
         if lines and width_of(joined := f"{lines[-1]}{joint}{part}", size) <= room:
@@ -187,12 +186,8 @@ def _bar(panel: Panel, top: float, size: int) -> Group:
     high = ">= " * (float(short(shown.most, digits)) > float(high)) + high
     before, after = width_of(low, size), width_of(high, size)
     width = round(min(max(panel.box.width - before - after - _SPACE, _BAR_WIDTH / 4), _BAR_WIDTH))
-    box = Box(
-        round(panel.box.centre[0] + (before - after - width) / 2),
-        round(top + 4),
-        width,
-        _BAR_HEIGHT,
-    )
+    left = panel.box.centre[0] + (before - after - width) / 2
+    box = Box(round(left), round(top + 4), width, _BAR_HEIGHT)
     x, y = box.centre
     labels = [Text("tick", (box.left - _SPACE / 2, y), low, size, marks.INK, "end")]
     if scale.is_signed:

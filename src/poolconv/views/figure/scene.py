@@ -54,7 +54,8 @@ def set_scene(
         left = pictures.RULER + (room - 2 * pictures.RULER) * first / (first + second)
     else:  # A sheet needs more than a single picture.
         first, second = (2 if pictures.is_sheet(shown) else 1 for shown in pair)
-        first += first == second == 2 and pair[0].shape.pixels > 2 * pair[1].shape.pixels
+        if first == second == 2 and pair[0].shape.pixels > 2 * pair[1].shape.pixels:
+            first = 3
         left = room * first / (first + second)
     left = min(max(left, _LEAST_PANEL), room - _LEAST_PANEL)
     middle = area._replace(left=area.left + left + _GAP, width=_WORKING_WIDTH)

@@ -14,11 +14,7 @@ from poolconv.views.figure.chain import chain_slide
 from poolconv.views.figure.drawing import Drawing, Item
 from poolconv.views.figure.page import page
 from poolconv.views.figure.planes import Plane
-from poolconv.views.figure.scene import (
-    set_scene,
-    size_note,
-    wording_for,
-)
+from poolconv.views.figure.scene import set_scene, size_note, wording_for
 from poolconv.views.figure.working import draw_working
 from poolconv.views.shading import scales
 
