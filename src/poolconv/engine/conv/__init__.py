@@ -54,11 +54,12 @@ def _in_whole_numbers(conv: Convolution, values: Values) -> Convolution | None:
     ratios = [as_ratio(bias) for bias in conv.bias]
     below = conv.divisor * values.divisor
     factor = math.lcm(below, *(ratio[1] if ratio else 0 for ratio in ratios)) // below
-    largest = factor * int(np.abs(conv.weights).max())
+    largest = factor * max(-int(conv.weights.min()), int(conv.weights.max()))
     if not factor or not values.can_defer(conv.divisor * factor) or not holds(INT64, 0, largest):
         return None
     bias = tuple(top * (below * factor // bottom) for top, bottom in filter(None, ratios))
-    return conv._replace(weights=conv.weights * factor, divisor=conv.divisor * factor, bias=bias)
+    weights = conv.weights if factor == 1 else conv.weights * factor
+    return conv._replace(weights=weights, divisor=conv.divisor * factor, bias=bias)
 
 
 def _exact(conv: Convolution, values: Values) -> Operation | None:
@@ -76,7 +77,8 @@ def _exact(conv: Convolution, values: Values) -> Operation | None:
     half = values._replace(dtype=INT64, low=-(1 << 32), high=1 << 32)
     if in_halves and half.weighted(gain).may_overflow:
         return None
-    method = choose_method(conv.weights, conv.rows, conv.columns, half if in_halves else values)
+    samples = half if in_halves else values
+    method = choose_method(conv.weights, conv.rows, conv.columns, samples, gain)
     work = total.as_whole(result.low, result.high).dtype if result.is_whole else FLOAT64
     offsets = np.array(conv.bias, object).astype(work) if any(conv.bias) else None
 
@@ -105,7 +107,7 @@ def _approximate(conv: Convolution, values: Values) -> Operation:
     )
     work = FLOAT64 if loses_digits else result.dtype
     samples = values._replace(dtype=work, real=work, is_fraction=False)
-    method = choose_method(conv.weights, conv.rows, conv.columns, samples)
+    method = choose_method(conv.weights, conv.rows, conv.columns, samples, gain)
     divisor = conv.divisor * values.divisor
     is_plain = values.is_whole and (divisor, conv.weights.ndim, len(conv.bias)) == (1, 2, 1)
     if (

@@ -62,9 +62,12 @@ def gain_of(weights: Array) -> Gain:
     return Gain(max(positive.sum(1, kind).tolist()), min(negative.sum(1, kind).tolist()))
 
 
-def choose_method(weights: Array, rows: Axis, columns: Axis, values: Values) -> Method:
-    """Whole weights on whole samples give the same sums by every method."""
-    gain = gain_of(weights)
+def choose_method(
+    weights: Array, rows: Axis, columns: Axis, values: Values, gain: Gain | None = None
+) -> Method:
+    """Whole weights on whole samples give the same sums by every method. Give the weights' `gain`
+    if it is known, since a layer may have millions."""
+    gain = gain or gain_of(weights)
     total = values.weighted(gain)
     blas = exact_float(total.magnitude) if total.is_whole else total.dtype
     wanted = _Sums(rows, columns, values.channels, total.dtype, blas)
