@@ -21,6 +21,7 @@ from poolconv.steps.step import Variant
 
 # The search may do as much as this many runs, and some seconds' work besides.
 _RUNS, _SPARE_WORK = 12, 4_000_000_000
+_SHARE_FOR_PAIRS = 1 / 4  # Of the spare work. They are many, and seldom the cause.
 _MANY_STEPS = 8
 _MOST_KEPT_WEIGHTS = 8_000_000  # Each candidate may hold its own copy of a layer's.
 _FEWEST_FOR_A_BUG = 4  # Values that differ.
@@ -104,7 +105,8 @@ class Search:
         if len(self._steps) - agreed > _MANY_STEPS:  # Time may run out, so the likelier come first.
             singles.sort(key=lambda one: one.where.startswith("in step"))
         for rewrites in chain(zip(singles), self._pairs(conventions) if in_pairs else ()):
-            if self._prober.work + self._rewriter.work > _RUNS * self._run_work + _SPARE_WORK:
+            spare = _SPARE_WORK * (_SHARE_FOR_PAIRS if len(rewrites) > 1 else 1)
+            if self._prober.work + self._rewriter.work > _RUNS * self._run_work + spare:
                 self.is_complete = False
                 break
             try:
